@@ -1,0 +1,138 @@
+//! What a run in progress shares with its body.
+
+use std::sync::{
+    Mutex, PoisonError,
+    atomic::{AtomicBool, AtomicU8, Ordering},
+};
+
+use smol_str::SmolStr;
+use tokio::sync::Notify;
+
+use super::agenda::Attempt;
+use crate::{Failure, Outcome, SkipReason, data::Data};
+
+/// Why a run is told to stop. Several reasons can hold at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    Cancel = 1,
+    Shutdown = 2,
+    Timeout = 4,
+    /// The scheduler no longer waits for it, or its lease is gone.
+    Abandon = 8,
+}
+
+pub(crate) struct ActiveRun {
+    pub id: SmolStr,
+    pub attempt: Attempt,
+    pub remaining: Option<u32>,
+    data: Option<Data>,
+    /// What the body has set, which may be no data at all.
+    new_data: Mutex<Option<Option<Data>>>,
+    stops: AtomicU8,
+    noticed: AtomicBool,
+    /// An edit came between the engine's start of the run and the call of its body.
+    revoked: AtomicBool,
+    told: Notify,
+}
+
+/// How a body came to its end.
+pub(crate) enum Ending {
+    Returned,
+    Error(Failure),
+    Panic(Failure),
+    /// Its future was dropped.
+    Dropped,
+    /// A listener kept it from beginning.
+    Vetoed,
+    /// An edit kept it from beginning.
+    Revoked,
+}
+
+impl ActiveRun {
+    pub fn new(id: SmolStr, attempt: Attempt, remaining: Option<u32>, data: Option<Data>) -> Self {
+        Self {
+            id,
+            attempt,
+            remaining,
+            data,
+            new_data: Mutex::new(None),
+            stops: AtomicU8::new(0),
+            noticed: AtomicBool::new(false),
+            revoked: AtomicBool::new(false),
+            told: Notify::new(),
+        }
+    }
+
+    pub fn data(&self) -> Option<Data> {
+        self.new_data().unwrap_or_else(|| self.data.clone())
+    }
+
+    pub fn new_data(&self) -> Option<Option<Data>> {
+        self.new_data.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn set_data(&self, data: Option<Data>) {
+        *self.new_data.lock().unwrap_or_else(PoisonError::into_inner) = Some(data);
+    }
+
+    pub fn tell(&self, stop: Stop) {
+        self.stops.fetch_or(stop as u8, Ordering::SeqCst);
+        self.told.notify_waiters();
+    }
+
+    pub fn was_told(&self, stop: Stop) -> bool {
+        self.stops.load(Ordering::SeqCst) & stop as u8 != 0
+    }
+
+    pub fn revoke(&self) {
+        self.revoked.store(true, Ordering::SeqCst);
+    }
+
+    pub fn is_revoked(&self) -> bool {
+        self.revoked.load(Ordering::SeqCst)
+    }
+
+    /// The body's own look at the flag.
+    pub fn notice_stop(&self) -> bool {
+        let told = self.stops.load(Ordering::SeqCst) != 0;
+        if told {
+            self.noticed.store(true, Ordering::SeqCst);
+        }
+        told
+    }
+
+    pub fn must_be_dropped(&self) -> bool {
+        self.was_told(Stop::Timeout) || self.was_told(Stop::Abandon)
+    }
+
+    pub async fn until(&self, condition: impl Fn(&Self) -> bool) {
+        loop {
+            let told = self.told.notified();
+            if condition(self) {
+                return;
+            }
+            told.await;
+        }
+    }
+
+    /// How the run ended, or why its body never began.
+    pub fn outcome(&self, ending: Ending) -> Result<Outcome, SkipReason> {
+        let interrupted = |cause: &str| Outcome::Interrupted(Failure::new(cause));
+        Ok(match ending {
+            Ending::Vetoed => return Err(SkipReason::Vetoed),
+            Ending::Revoked => return Err(SkipReason::Withdrawn),
+            Ending::Panic(failure) => Outcome::Panicked(failure),
+            _ if self.was_told(Stop::Timeout) => Outcome::TimedOut,
+            // A body that never looked at the flag has done all its work.
+            Ending::Returned if !(self.was_told(Stop::Cancel) && self.noticed.load(Ordering::SeqCst)) => {
+                Outcome::Succeeded
+            }
+            _ if self.was_told(Stop::Cancel) => Outcome::Cancelled,
+            Ending::Error(failure) if self.was_told(Stop::Shutdown) => Outcome::Interrupted(failure),
+            Ending::Error(failure) => Outcome::Failed(failure),
+            _ if self.was_told(Stop::Shutdown) => interrupted("it outlasted `shutdown_timeout`"),
+            _ if self.was_told(Stop::Abandon) => interrupted("its node lost the lease"),
+            _ => interrupted("the Tokio runtime that the scheduler was started on has shut down"),
+        })
+    }
+}

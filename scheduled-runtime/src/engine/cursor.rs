@@ -1,0 +1,180 @@
+//! One trigger's place among its slots.
+
+use jiff::tz::TimeZone;
+use scheduled_cron::Cron;
+
+use crate::{
+    Trigger,
+    time::{self, Clock, HOUR, MINUTE, NEVER, Nanos, Now},
+    trigger::Rule,
+};
+
+/// In place of a slot, while a fixed delay waits for its run to end.
+pub(crate) const AFTER_RUN: Nanos = NEVER - 1;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Cursor {
+    pub trigger: Trigger,
+    /// The next slot on `clock`, or [`NEVER`], or [`AFTER_RUN`].
+    pub next: Nanos,
+    /// Intervals are monotonic, except for a first slot that waits for `start_at`.
+    pub clock: Clock,
+    /// Runs that count against `times`.
+    pub started: u32,
+}
+
+/// Slots in a row, on the wall clock.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Passed {
+    pub first: Nanos,
+    pub last: Nanos,
+    pub count: u64,
+}
+
+impl Cursor {
+    pub fn begin(trigger: Trigger, now: Now, default_zone: &TimeZone) -> Self {
+        let modifiers = trigger.modifiers();
+        let delay = modifiers.initial_delay.map_or(0, time::length);
+        let start = modifiers.start_at.map_or(Nanos::MIN, time::nanos);
+        let mut cursor = Self { trigger, next: NEVER, clock: Clock::Wall, started: 0 };
+        let next = match &cursor.trigger.rule {
+            Rule::Cron(cron) => {
+                cursor.cron_after(cron, now.wall.max((now.wall + delay).max(start) - 1), default_zone)
+            }
+            Rule::OnceAt(at) if *at < start => NEVER,
+            Rule::OnceAt(at) if delay > 0 => (now.wall + delay).max(*at),
+            Rule::OnceAt(at) => *at,
+            Rule::OnDemand | Rule::Disabled => NEVER,
+            _ if start > now.wall + delay => start,
+            _ => {
+                cursor.clock = Clock::Monotonic;
+                now.monotonic + delay
+            }
+        };
+        cursor.move_to(next, now);
+        cursor
+    }
+
+    /// The next slot, if it is known and may run.
+    pub fn slot(&self) -> Option<Nanos> {
+        (self.next < AFTER_RUN && !self.is_used_up()).then_some(self.next)
+    }
+
+    fn is_used_up(&self) -> bool {
+        self.trigger.modifiers().times.is_some_and(|times| self.started >= times)
+    }
+
+    /// Whether the trigger had slots to give and has no more.
+    pub fn has_ended(&self) -> bool {
+        !matches!(self.trigger.rule, Rule::OnDemand | Rule::Disabled)
+            && (self.next == NEVER || self.is_used_up())
+    }
+
+    pub fn remaining(&self) -> Option<u32> {
+        match self.trigger.rule {
+            _ if self.has_ended() => Some(0),
+            Rule::OnceAt(_) | Rule::Once => Some(1),
+            Rule::OnDemand | Rule::Disabled => None,
+            _ => self.trigger.modifiers().times.map(|times| times - self.started),
+        }
+    }
+
+    /// From the next slot to the one after, where a grid sets that.
+    pub fn gap(&self, default_zone: &TimeZone) -> Nanos {
+        match &self.trigger.rule {
+            Rule::Cron(cron) => self.cron_after(cron, self.next, default_zone) - self.next,
+            Rule::FixedRate(period) => *period,
+            _ => NEVER,
+        }
+    }
+
+    /// Moves past the next slot and all others up to `limit`, which is on this cursor's clock.
+    pub fn pass(&mut self, limit: Nanos, now: Now, default_zone: &TimeZone) -> Passed {
+        let first = now.to_wall(self.clock, self.next);
+        let limit = now.to_wall(self.clock, limit).min(self.end()).max(first);
+        let mut passed = Passed { first, last: first, count: 1 };
+        let next = match &self.trigger.rule {
+            Rule::Cron(cron) => match self.cron_after(cron, first, default_zone) {
+                next if next > limit => next,
+                _ => {
+                    let zone = self.zone(default_zone);
+                    if let Some(more) =
+                        cron.firings_between(time::timestamp(first), time::timestamp(limit), zone)
+                    {
+                        passed = Passed { first, last: time::nanos(more.last), count: 1 + more.count };
+                    }
+                    self.cron_after(cron, passed.last, default_zone)
+                }
+            },
+            Rule::FixedRate(period) => {
+                let more = (limit - first) / period;
+                passed = Passed { first, last: first + more * period, count: 1 + more as u64 };
+                self.clock = Clock::Monotonic;
+                (passed.last - now.offset).saturating_add(*period)
+            }
+            Rule::FixedDelay(_) => AFTER_RUN,
+            _ => NEVER,
+        };
+        self.move_to(next, now);
+        passed
+    }
+
+    /// Starts a fixed delay that was waiting for its run.
+    pub fn release(&mut self, now: Now) {
+        if let (AFTER_RUN, Rule::FixedDelay(delay)) = (self.next, &self.trigger.rule) {
+            self.clock = Clock::Monotonic;
+            self.move_to(now.monotonic + delay, now);
+        }
+    }
+
+    /// Drops the slots that went by in a pause. A one-off slot stays, as a missed one.
+    pub fn resume(&mut self, now: Now, default_zone: &TimeZone) -> Option<Passed> {
+        let here = now.on(self.clock);
+        self.slot().filter(|slot| *slot < here)?;
+        match self.trigger.rule {
+            Rule::Cron(_) | Rule::FixedRate(_) => Some(self.pass(here - 1, now, default_zone)),
+            Rule::FixedDelay(_) => {
+                self.move_to(here, now);
+                None
+            }
+            _ => None,
+        }
+    }
+
+    /// Starts cron afresh after the wall clock went back by so much that it was a correction.
+    pub fn correct(&mut self, step_back: Nanos, now: Now, default_zone: &TimeZone) {
+        if let Rule::Cron(cron) = &self.trigger.rule
+            && step_back > if cron.is_fixed_time() { 3 * HOUR } else { MINUTE }
+        {
+            let before_start =
+                self.trigger.modifiers().start_at.map_or(Nanos::MIN, |start| time::nanos(start) - 1);
+            self.move_to(self.cron_after(cron, now.wall.max(before_start), default_zone), now);
+        }
+    }
+
+    /// Ends an interval whose next slot a step of the wall clock has carried past `end_at`.
+    pub fn recheck_end(&mut self, now: Now) {
+        self.move_to(self.next, now);
+    }
+
+    fn move_to(&mut self, next: Nanos, now: Now) {
+        let past_end = next < AFTER_RUN && now.to_wall(self.clock, next) > self.end();
+        self.next = if past_end { NEVER } else { next };
+    }
+
+    pub fn end_on_own_clock(&self, now: Now) -> Nanos {
+        self.end().saturating_sub(now.to_wall(self.clock, 0))
+    }
+
+    fn end(&self) -> Nanos {
+        self.trigger.modifiers().end_at.map_or(NEVER, time::nanos)
+    }
+
+    fn zone<'a>(&'a self, default: &'a TimeZone) -> &'a TimeZone {
+        self.trigger.modifiers().zone.as_ref().unwrap_or(default)
+    }
+
+    fn cron_after(&self, cron: &Cron, wall: Nanos, default_zone: &TimeZone) -> Nanos {
+        cron.next_after(time::timestamp(wall), self.zone(default_zone)).map_or(NEVER, time::nanos)
+    }
+}

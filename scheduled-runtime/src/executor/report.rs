@@ -1,0 +1,179 @@
+//! Telling listeners, the log and the metrics what has happened.
+
+use std::{
+    collections::HashMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use scheduled_cron::keys::quoted;
+
+use super::Executor;
+use crate::{
+    Context, Failure, Listener, Outcome, Skip, SkipReason,
+    engine::{Event, LaneId, Record},
+    handler::Handler,
+    log::{one_line, say},
+    time::{self, Nanos},
+};
+
+/// A job's skips reach the log once in this time. Listeners and counts get every one.
+const SKIP_LOG_INTERVAL: Duration = Duration::from_secs(600);
+/// And no more jobs than this in that time, since a busy pool can make thousands skip at once.
+const MOST_JOBS_LOGGED: usize = 100;
+
+pub(crate) struct Reporter {
+    listeners: Vec<Box<dyn Listener>>,
+    skips_logged: Mutex<HashMap<(String, &'static str), Instant>>,
+    #[cfg(feature = "metrics")]
+    metrics: crate::metrics::Metrics,
+}
+
+impl Reporter {
+    pub fn new(listeners: Vec<Box<dyn Listener>>) -> Self {
+        Self {
+            listeners,
+            skips_logged: Mutex::default(),
+            #[cfg(feature = "metrics")]
+            metrics: crate::metrics::Metrics::new(),
+        }
+    }
+
+    pub(super) fn hears_successes(&self) -> bool {
+        !self.listeners.is_empty() || cfg!(feature = "metrics")
+    }
+
+    pub(super) fn vetoes(&self, context: &Context) -> bool {
+        self.listeners.iter().any(|listener| harmless("a listener", || listener.veto(context)))
+    }
+
+    pub(super) fn fired(&self, context: &Context) {
+        self.tell(|listener| listener.fired(context));
+    }
+
+    fn tell(&self, call: impl Fn(&dyn Listener)) {
+        self.listeners.iter().for_each(|listener| harmless("a listener", || call(&**listener)));
+    }
+
+    pub(super) fn report(&self, event: Event<Handler>, executor: &Executor) {
+        let pool = |lane: LaneId| executor.benches[lane.index()].pool.as_str();
+        // A subscriber, a recorder and a closure's `Drop` are user code too.
+        harmless("reporting an event", || match event {
+            Event::Finished { record, handler, retry_in } => {
+                self.finished(&record, pool(record.lane), handler, retry_in)
+            }
+            Event::Skipped { skip, handler } => self.skipped(&skip, handler),
+            Event::Starved { holder, held_for, waiting, lane } => {
+                let waiting: Vec<String> = waiting.iter().map(|id| quoted(id)).collect();
+                let fix = match lane.counter() {
+                    LaneId::SHARED => {
+                        "raise `pool_size`, or give the job a `pool` of its own or `async`".to_owned()
+                    }
+                    LaneId::TASK_THREADS => "raise `async_pool_size`".to_owned(),
+                    _ => format!("raise the size of pool {}", quoted(pool(lane))),
+                };
+                let held_for = time::in_words(held_for - held_for % 100_000_000);
+                say!(
+                    WARN,
+                    job = holder.as_str(),
+                    "job {} has held a thread for {held_for} and none is free, which delays {}; {fix}",
+                    quoted(&holder),
+                    waiting.join(", ")
+                );
+            }
+            Event::NoThread { lane, error } => say!(
+                ERROR,
+                "pool {} could not start a thread, and will try again: {error}",
+                quoted(pool(lane))
+            ),
+            Event::Ended(id) => {
+                tracing::info!(target: "scheduled", job = ?id.as_str(), "job {} has no slot left", quoted(&id))
+            }
+            Event::Discarded(handler) => drop(handler),
+        });
+    }
+
+    #[cfg_attr(not(feature = "metrics"), allow(unused_variables))]
+    fn finished(&self, record: &Record, pool: &str, handler: Option<&'static str>, retry_in: Option<Nanos>) {
+        #[cfg(feature = "metrics")]
+        self.metrics.run(record, handler);
+        if !record.outcome.is_success() {
+            let (job, slot) = (record.id.as_str(), time::timestamp(record.slot));
+            let what = format!(
+                "job {} (slot {slot}, attempt {}) {}",
+                quoted(job),
+                record.attempt,
+                one_line(&record.outcome)
+            );
+            match retry_in {
+                Some(wait) => {
+                    say!(WARN, job = job, "{what}; the next attempt is in {}", time::in_words(wait))
+                }
+                None if record.outcome == Outcome::Cancelled => say!(WARN, job = job, "{what}"),
+                None => say!(ERROR, job = job, "{what}"),
+            }
+        }
+        if !self.listeners.is_empty() {
+            let run = record.to_run(pool);
+            self.tell(|listener| listener.completed(&run));
+        }
+    }
+
+    #[cfg_attr(not(feature = "metrics"), allow(unused_variables))]
+    fn skipped(&self, skip: &Skip, handler: Option<&'static str>) {
+        #[cfg(feature = "metrics")]
+        self.metrics.skip(skip, handler);
+        self.log_skip(skip);
+        self.tell(|listener| {
+            if skip.reason == SkipReason::Misfired { listener.misfired(skip) } else { listener.skipped(skip) }
+        });
+    }
+
+    fn log_skip(&self, skip: &Skip) {
+        let Skip { job_id, scheduled_at, count, reason } = skip;
+        let why = match reason {
+            SkipReason::Misfired => {
+                "missed for a busy thread, a suspend, a clock step or downtime; `misfire = \"run_all\"` keeps every slot"
+            }
+            SkipReason::Overlap => "its previous run was still going; `async` lets runs overlap",
+            SkipReason::ConcurrencyLimit => "it was at `max_concurrent`",
+            SkipReason::Vetoed => "a listener vetoed the run",
+            SkipReason::Paused => "it was paused",
+            SkipReason::RetriesEnded => {
+                "the next slot came before the retry; `misfire = \"run_all\"` keeps retrying"
+            }
+            SkipReason::Withdrawn => "an edit or a shutdown came before the attempt began",
+        };
+        let slots = || {
+            if *count == 1 {
+                format!("the slot {scheduled_at}")
+            } else {
+                format!("{count} slots from {scheduled_at}")
+            }
+        };
+        let was_asked_for = matches!(reason, SkipReason::Vetoed | SkipReason::Paused);
+        if !was_asked_for && self.is_news(skip) {
+            say!(WARN, job = job_id, "job {} gave up {}: {why}", quoted(job_id), slots());
+        } else {
+            tracing::debug!(target: "scheduled", job = ?job_id, "job {} gave up {}: {why}", quoted(job_id), slots());
+        }
+    }
+
+    fn is_news(&self, skip: &Skip) -> bool {
+        let mut logged = self.skips_logged.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Instant::now();
+        logged.retain(|_, at| now - *at < SKIP_LOG_INTERVAL);
+        let key = (skip.job_id.clone(), skip.reason.as_str());
+        logged.len() < MOST_JOBS_LOGGED && !logged.contains_key(&key) && logged.insert(key, now).is_none()
+    }
+}
+
+fn harmless<T: Default>(what: &str, user_code: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(user_code)).unwrap_or_else(|payload| {
+        let message = one_line(&Failure::from_panic(&*payload));
+        // If the subscriber is what panics, it will again.
+        drop(catch_unwind(|| say!(ERROR, "{what} panicked: {message}")));
+        T::default()
+    })
+}

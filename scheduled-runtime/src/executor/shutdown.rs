@@ -1,0 +1,112 @@
+//! Telling when a shutdown is complete, for callers outside the scheduler and inside it.
+
+use std::{cell::RefCell, sync::Arc};
+
+use super::{Executor, Locked};
+use crate::{Reply, engine::RunKey, reply::Responder};
+
+/// Work of the scheduler's that a shutdown waits for, unless that work itself asked for the shutdown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Caller {
+    Run(RunKey),
+    /// A call of listeners.
+    Delivery(u64),
+}
+
+thread_local! {
+    /// What this thread is in the middle of, and for which executor.
+    static CALLERS: RefCell<Vec<(usize, Caller)>> = const { RefCell::new(Vec::new()) };
+}
+
+#[derive(Default)]
+pub(super) struct Shutdown {
+    deliveries: Vec<Caller>,
+    deliveries_begun: u64,
+    /// Work that has called `shutdown`. Two such runs do not wait for each other.
+    excused: Vec<Caller>,
+    waiting_inside: Vec<Responder<()>>,
+    waiting_outside: Vec<Responder<()>>,
+    is_complete: bool,
+}
+
+impl Shutdown {
+    pub fn begin_delivery(&mut self) -> Caller {
+        self.deliveries_begun += 1;
+        *self.deliveries.push_mut(Caller::Delivery(self.deliveries_begun))
+    }
+
+    pub fn end_delivery(&mut self, caller: Caller) {
+        self.deliveries.retain(|other| *other != caller);
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+}
+
+impl Executor {
+    fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    /// `work` must catch its own panics.
+    pub(super) fn as_caller<T>(&self, caller: Caller, work: impl FnOnce() -> T) -> T {
+        CALLERS.with_borrow_mut(|callers| callers.push((self.address(), caller)));
+        let result = work();
+        CALLERS.with_borrow_mut(Vec::pop);
+        result
+    }
+
+    pub fn shut_down(self: &Arc<Self>) -> Reply<()> {
+        let mut state = self.lock();
+        let now = state.now();
+        state.engine.shut_down(self.shutdown_timeout, now);
+        let inside: Vec<Caller> = CALLERS.with_borrow(|callers| {
+            callers.iter().filter(|(of, _)| *of == self.address()).map(|(_, caller)| *caller).collect()
+        });
+        let (responder, reply) = Reply::channel();
+        // Simulated runs end only when the caller advances the clock, so it cannot wait for them.
+        if self.is_simulated {
+            responder.send(Ok(()));
+        } else if inside.is_empty() {
+            state.shutdown.waiting_outside.push(responder);
+        } else {
+            state.shutdown.excused.extend(inside);
+            state.shutdown.waiting_inside.push(responder);
+        }
+        self.release(state);
+        reply
+    }
+
+    /// Answers when a shutdown that someone else asks for is complete.
+    pub fn stopped(self: &Arc<Self>) -> Reply<()> {
+        let (responder, reply) = Reply::channel();
+        let mut state = self.lock();
+        state.shutdown.waiting_outside.push(responder);
+        self.release(state);
+        reply
+    }
+
+    pub(super) fn settle_shutdown(&self, mut state: Locked<'_>) {
+        let work: Vec<Caller> = state
+            .engine
+            .running()
+            .map(Caller::Run)
+            .chain(state.shutdown.deliveries.iter().copied())
+            .collect();
+        let shutdown = &mut state.shutdown;
+        let mut answered = Vec::new();
+        if work.iter().all(|caller| shutdown.excused.contains(caller)) {
+            answered.append(&mut shutdown.waiting_inside);
+        }
+        if work.is_empty() {
+            answered.append(&mut shutdown.waiting_outside);
+            shutdown.is_complete = true;
+            drop(state);
+            self.wake_sleepers();
+        } else {
+            drop(state);
+        }
+        answered.into_iter().for_each(|responder| responder.send(Ok(())));
+    }
+}

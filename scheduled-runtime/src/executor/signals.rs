@@ -1,0 +1,77 @@
+//! SIGINT and SIGTERM. A handler, once installed, lasts as long as the process, and so does its thread.
+
+use std::{
+    future::poll_fn,
+    io,
+    sync::{Arc, Mutex, OnceLock, PoisonError, Weak},
+    task::{Context, Poll},
+};
+
+use super::Executor;
+use crate::{Error, Result, log::say};
+
+/// The schedulers that the next signal shuts down.
+static SUBSCRIBED: Mutex<Vec<Weak<Executor>>> = Mutex::new(Vec::new());
+
+pub(crate) fn shut_down_on_signal(executor: &Arc<Executor>) -> Result<()> {
+    static LISTENING: OnceLock<Result<()>> = OnceLock::new();
+    SUBSCRIBED.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(executor));
+    LISTENING.get_or_init(|| listen().map_err(|error| Error::system("listen for signals", &error))).clone()
+}
+
+fn listen() -> io::Result<()> {
+    let (ready, installed) = std::sync::mpsc::channel();
+    std::thread::Builder::new().name("scheduled-signals".to_owned()).spawn(move || {
+        let install = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            let signals = runtime.block_on(async { signals() })?;
+            io::Result::Ok((runtime, signals))
+        };
+        let (runtime, mut next_signal) = match install() {
+            Ok(installed) => installed,
+            Err(error) => return drop(ready.send(Err(error))),
+        };
+        drop(ready.send(Ok(())));
+        loop {
+            on_signal(runtime.block_on(poll_fn(&mut next_signal)));
+        }
+    })?;
+    installed.recv().map_err(io::Error::other)?
+}
+
+fn on_signal(number: i32) {
+    let subscribed = std::mem::take(&mut *SUBSCRIBED.lock().unwrap_or_else(PoisonError::into_inner));
+    let live: Vec<_> = subscribed
+        .iter()
+        .filter_map(Weak::upgrade)
+        .filter(|executor| !executor.lock().shutdown.is_complete())
+        .collect();
+    // A second signal, or one after the scheduler has stopped, ends the process as it would without us.
+    if live.is_empty() {
+        std::process::exit(128 + number);
+    }
+    for executor in live {
+        drop(executor.shut_down());
+    }
+    say!(INFO, "shutting down; a second signal exits at once");
+}
+
+#[cfg(unix)]
+fn signals() -> io::Result<impl FnMut(&mut Context) -> Poll<i32>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (interrupt, terminate) = (SignalKind::interrupt(), SignalKind::terminate());
+    let mut signals =
+        [(signal(interrupt)?, interrupt.as_raw_value()), (signal(terminate)?, terminate.as_raw_value())];
+    Ok(move |task: &mut Context| {
+        let arrived = signals
+            .iter_mut()
+            .find_map(|(signal, number)| signal.poll_recv(task).is_ready().then_some(*number));
+        arrived.map_or(Poll::Pending, Poll::Ready)
+    })
+}
+
+#[cfg(windows)]
+fn signals() -> io::Result<impl FnMut(&mut Context) -> Poll<i32>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(move |task: &mut Context| interrupt.poll_recv(task).map(|_| 2))
+}

@@ -1,0 +1,42 @@
+//! Lines that must be seen: through `tracing`, or on standard error where no subscriber is set.
+
+use std::{fmt, io::Write};
+
+/// `say!(WARN, job = id, "…")`. The message must pass users' text through `quoted` or `one_line`.
+macro_rules! say {
+    ($level:ident, $(job = $job:expr,)? $format:literal $($arguments:tt)*) => {
+        if $crate::log::has_subscriber() {
+            tracing::event!(target: "scheduled", tracing::Level::$level, $(job = ?$job,)? $format $($arguments)*);
+        } else {
+            $crate::log::to_stderr(tracing::Level::$level, format_args!($format $($arguments)*));
+        }
+    };
+}
+pub(crate) use say;
+
+pub(crate) fn has_subscriber() -> bool {
+    tracing::dispatcher::get_default(|dispatch| !dispatch.is::<tracing::subscriber::NoSubscriber>())
+}
+
+pub(crate) fn to_stderr(level: tracing::Level, message: fmt::Arguments) {
+    let line = format!("{:.3} {level:>5} scheduled: {message}\n", jiff::Timestamp::now());
+    // A closed or full standard error must not take a job's thread down.
+    if cfg!(panic = "unwind") {
+        // Only this macro's output is captured in users' tests.
+        let _ = std::panic::catch_unwind(|| eprint!("{line}"));
+    } else {
+        let _ = std::io::stderr().write_all(line.as_bytes());
+    }
+}
+
+/// Escapes what could forge a log line or drive a terminal.
+pub(crate) fn one_line(text: &impl fmt::Display) -> String {
+    let mut line = String::new();
+    for character in text.to_string().chars() {
+        match character {
+            '"' | '\'' | '\\' => line.push(character),
+            _ => line.extend(character.escape_debug()),
+        }
+    }
+    line
+}

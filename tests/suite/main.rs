@@ -1,0 +1,14 @@
+//! The toolkit as its users call it. It is one program, since each further one costs a link.
+
+mod attribute;
+mod control;
+mod examples;
+#[cfg(feature = "metrics")]
+mod metrics;
+mod promises;
+mod retries;
+mod settings;
+mod signals;
+mod support;
+mod threads;
+mod timing;

@@ -1,0 +1,87 @@
+//! Starting, logging and stopping, in real processes.
+
+use rustix::process::Signal;
+
+use crate::support::{process::*, *};
+
+pub fn subject(jobs: &[&str]) -> std::process::Command {
+    let mut command = example("test_subject");
+    command.args(jobs);
+    command
+}
+
+#[test]
+fn on_sigterm_the_run_ends_and_no_other_starts() {
+    let mut process = Process::start(&mut subject(&["until_told", "waiter"]));
+    process.wait_for("start");
+    process.terminate();
+    assert_eq!(
+        process.lines_with("").into_iter().filter(|line| !line.contains("scheduled:")).collect::<Vec<_>>(),
+        ["start", "end"]
+    );
+}
+
+#[test]
+fn a_signal_does_not_wait_for_a_slot_that_is_hours_away() {
+    for signal in [Signal::TERM, Signal::INT] {
+        let mut process = Process::start(subject(&["far_off"]).env("SCHEDULED_SHUTDOWN_TIMEOUT", "1h"));
+        process.wait_for("job `far_off`: every 5h, first after 5h; next at 20");
+        process.signal(signal);
+        assert_eq!(process.exit_code(), Some(0));
+    }
+}
+
+#[test]
+fn a_second_signal_exits_at_once() {
+    let mut process = Process::start(subject(&["deaf"]).env("SCHEDULED_SHUTDOWN_TIMEOUT", "1h"));
+    process.wait_for("start");
+    process.signal(Signal::TERM);
+    process.wait_for("shutting down");
+    process.signal(Signal::INT);
+    assert_eq!(process.exit_code(), Some(130));
+}
+
+#[test]
+fn a_run_that_outlasts_the_shutdown_timeout_is_reported() {
+    let mut process = Process::start(subject(&["deaf"]).env("SCHEDULED_SHUTDOWN_TIMEOUT", "100ms"));
+    process.wait_for("start");
+    process.terminate();
+    assert_has(&process.wait_for("ERROR"), &["`deaf`", "outlasted `shutdown_timeout`"]);
+}
+
+#[test]
+fn a_job_that_holds_the_only_thread_gets_one_warning() {
+    let process =
+        Process::start(subject(&["deaf", "waiter"]).env("SCHEDULED_JOBS__WAITER__INITIAL_DELAY", "50ms"));
+    assert_has(&process.wait_for("WARN"), &["job `deaf` has held", "delays `waiter`", "`pool_size`"]);
+    std::thread::sleep(secs(4));
+    assert_eq!(process.lines_with("WARN").len(), 1);
+}
+
+#[test]
+fn a_program_with_no_jobs_is_told_the_usual_cause() {
+    assert_has(
+        &output_of(&mut example("test_no_jobs"), 1),
+        &["no `#[scheduled]` function", "use my_jobs as _;"],
+    );
+}
+
+#[test]
+fn an_error_is_logged_once_on_one_line_with_or_without_a_subscriber() {
+    for entry in ["plain", "tracing"] {
+        let mut process = Process::start(subject(&["fails"]).env("ENTRY", entry));
+        assert_has(
+            &process.wait_for("ERROR"),
+            &["job `fails`", "attempt 1", "failed: first line\\nERROR forged"],
+        );
+        process.terminate();
+        assert_eq!(process.lines_with("ERROR").len(), 1);
+    }
+}
+
+#[test]
+fn the_scheduler_runs_from_inside_any_tokio_runtime() {
+    for entry in ["plain", "current_thread", "multi_thread", "future"] {
+        assert_has(&output_of(subject(&["sleeps_then_stops"]).env("ENTRY", entry), 0), &["slept"]);
+    }
+}

@@ -1,0 +1,10 @@
+use scheduled_runtime::scheduled;
+
+struct Service;
+
+impl Service {
+    #[scheduled(on_demand)]
+    fn tick() {}
+}
+
+fn main() {}
