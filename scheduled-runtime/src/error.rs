@@ -11,6 +11,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: ErrorKind,
     message: Box<str>,
+    #[cfg(store)]
+    pub(crate) fault: Option<crate::sql::Fault>,
 }
 
 /// The sort of an [`Error`], for a program to match on.
@@ -46,7 +48,17 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<Box<str>>) -> Self {
-        Self { kind, message: message.into() }
+        Self {
+            kind,
+            message: message.into(),
+            #[cfg(store)]
+            fault: None,
+        }
+    }
+
+    #[cfg(store)]
+    pub(crate) fn with_fault(self, fault: Option<crate::sql::Fault>) -> Self {
+        Self { fault, ..self }
     }
 
     pub(crate) fn config(message: impl Into<Box<str>>) -> Self {

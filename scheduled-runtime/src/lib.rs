@@ -42,9 +42,13 @@ mod reply;
 mod run;
 mod scheduler;
 mod simulation;
+#[cfg(store)]
+mod sql;
 mod startup;
 mod state;
 mod status;
+#[cfg(store)]
+mod store;
 mod time;
 mod trigger;
 
@@ -83,9 +87,12 @@ pub use self::{
     simulation::Simulation,
     startup::{run_scheduled, run_scheduled_async},
     state::State,
-    status::{Activity, JobPage, JobQuery, JobStatus, RunInProgress},
+    status::{Activity, JobPage, JobQuery, JobStatus, Node, RunInProgress},
     trigger::Trigger,
 };
+
+#[cfg(store)]
+pub use self::sql::{Backend, schema_sql};
 
 /// Cron expressions on their own: parsing, the next firing, and a description.
 pub mod cron {

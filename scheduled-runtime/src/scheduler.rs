@@ -5,7 +5,8 @@ use scheduled_cron::keys;
 use serde::Serialize;
 
 use crate::{
-    Activity, Builder, Error, ErrorKind, Job, JobPage, JobQuery, JobStatus, Reply, Result, Run, Trigger,
+    Activity, Builder, Error, ErrorKind, Job, JobPage, JobQuery, JobStatus, Node, Reply, Result, Run,
+    Trigger,
     data::Data,
     engine::{Edit, Snapshot},
     executor::{Executor, signals},
@@ -61,17 +62,29 @@ impl Scheduler {
     }
 
     fn put(&self, job: Job, replace: bool) -> Reply<()> {
-        let job = job.check(&self.executor.handlers);
-        job.and_then(|job| self.executor.change(|engine, now| engine.put(&job, replace, now))).into()
+        let job = match job.check(&self.executor.handlers) {
+            Ok(job) => job,
+            Err(error) => return Err(error).into(),
+        };
+        #[cfg(store)]
+        if let Some(store) = self.executor.store.get() {
+            return store.put(&self.executor, job, replace);
+        }
+        self.executor.change(|engine, now| engine.put(&job, replace, now)).into()
     }
 
     /// Adds all the jobs, or none.
     ///
     /// # Errors
     ///
-    /// The first that [`add`](Self::add) would give.
+    /// The first that [`add`](Self::add) would give. With a store, also if some jobs are local
+    /// and some not, since those cannot be added as one.
     pub fn add_all(&self, jobs: impl IntoIterator<Item = Job>) -> Reply<()> {
         let jobs: Result<Vec<_>> = jobs.into_iter().map(|job| job.check(&self.executor.handlers)).collect();
+        #[cfg(store)]
+        if let Some(store) = self.executor.store.get() {
+            return jobs.map_or_else(|error| Err(error).into(), |jobs| store.add_all(&self.executor, jobs));
+        }
         jobs.and_then(|jobs| self.executor.change(|engine, now| engine.add_all(&jobs, now))).into()
     }
 
@@ -146,17 +159,33 @@ impl Scheduler {
     }
 
     pub(crate) fn edit(&self, id: &str, edits: Result<impl IntoIterator<Item = Edit>>) -> Reply<()> {
+        #[cfg(store)]
+        if let Some(store) = self.store_of(id) {
+            return edits.map_or_else(
+                |error| Err(error).into(),
+                |edits| store.edit(&self.executor, id, edits.into_iter().collect()),
+            );
+        }
         edits.and_then(|edits| self.executor.change(|engine, now| engine.edit(id, edits, now))).into()
     }
 
     /// The job's status, or `None` if there is no such job.
     pub fn job(&self, id: impl AsRef<str>) -> Reply<Option<JobStatus>> {
+        #[cfg(store)]
+        if let Some(store) = self.store_of(id.as_ref()) {
+            return store.job(id.as_ref());
+        }
         Ok(self.executor.read(|engine, now| engine.job(id.as_ref(), now)).map(Snapshot::into_status)).into()
     }
 
     /// One page of jobs.
     pub fn jobs(&self, query: JobQuery) -> Reply<JobPage> {
-        Ok(JobPage::new(self.local_jobs(&query), query.limit)).into()
+        let local = self.local_jobs(&query);
+        #[cfg(store)]
+        if let Some(store) = self.executor.store.get() {
+            return store.jobs(query, local);
+        }
+        Ok(JobPage::new(local, query.limit)).into()
     }
 
     fn local_jobs(&self, query: &JobQuery) -> Vec<JobStatus> {
@@ -171,13 +200,48 @@ impl Scheduler {
     /// The job's latest attempts, newest first: at most `limit`, and never over 1,000. History
     /// outlives its job, and an id that never ran has none.
     pub fn history(&self, id: impl AsRef<str>, limit: usize) -> Reply<Vec<Run>> {
-        Ok(self.executor.read(|engine, now| engine.history(Some(id.as_ref()), limit.min(MAX_PAGE), now)))
-            .into()
+        let (id, limit) = (id.as_ref(), limit.min(MAX_PAGE));
+        let local = self.executor.read(|engine, now| engine.history(Some(id), limit, now));
+        #[cfg(store)]
+        if let Some(store) = self.store_of(id) {
+            return store.history(id, limit, local);
+        }
+        Ok(local).into()
     }
 
     /// The runs in progress, and up to `limit` each of the latest runs and the jobs due soonest.
     pub fn activity(&self, limit: usize) -> Reply<Activity> {
-        Ok(self.executor.read(|engine, now| engine.activity(limit.min(MAX_PAGE), now))).into()
+        let limit = limit.min(MAX_PAGE);
+        let local = self.executor.read(|engine, now| engine.activity(limit, now));
+        #[cfg(store)]
+        if let Some(store) = self.executor.store.get() {
+            return store.activity(limit, local);
+        }
+        Ok(local).into()
+    }
+
+    /// The processes on the store, with those that died in the last hour. Without a store there are none.
+    pub fn nodes(&self) -> Reply<Vec<Node>> {
+        #[cfg(store)]
+        if let Some(store) = self.executor.store.get() {
+            return store.nodes();
+        }
+        Ok(Vec::new()).into()
+    }
+
+    /// Whether the scheduler is running and, if it has a store, its latest contact with that went well.
+    pub fn is_healthy(&self) -> bool {
+        #[cfg(store)]
+        if self.executor.store.get().is_some_and(|store| !store.is_up()) {
+            return false;
+        }
+        !self.executor.read(|engine, _| engine.is_stopping())
+    }
+
+    /// The store, unless a local job has this id.
+    #[cfg(store)]
+    fn store_of(&self, id: &str) -> Option<&crate::store::Store> {
+        self.executor.store.get().filter(|_| !self.executor.read(|engine, _| engine.contains(id)))
     }
 
     /// The names that [`Job::from_handler`] takes, sorted.
@@ -187,7 +251,7 @@ impl Scheduler {
 
     /// The zone of cron expressions that name none.
     pub fn zone(&self) -> &TimeZone {
-        &self.executor.zone
+        &self.executor.rules.zone
     }
 
     /// Starts no more runs, and tells those in progress to stop. The reply comes when they have

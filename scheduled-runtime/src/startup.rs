@@ -118,16 +118,12 @@ impl Builder {
         }
         let sources = Sources::all(self.config_file.as_deref(), std::mem::take(&mut self.entries), &names)?;
         let settings = Settings::read(&sources)?;
-        let (scheduler, jobs) = self.assemble(&sources, settings, Clocks::real(), runtime)?;
-        scheduler.declare(&jobs)?;
-        if in_foreground {
-            scheduler.shutdown_on_signal()?;
+        let (scheduler, jobs) = self.assemble(&sources, settings.clone(), Clocks::real(), runtime)?;
+        let started = scheduler.set_going(&settings, jobs, in_foreground);
+        if started.is_err() {
+            scheduler.shutdown();
         }
-        for job in &jobs {
-            scheduler.job(&job.id).wait()?.inspect(announce);
-        }
-        scheduler.executor.begin()?;
-        Ok(scheduler)
+        started.map(|()| scheduler)
     }
 
     fn assemble(
@@ -161,6 +157,32 @@ impl Builder {
 }
 
 impl Scheduler {
+    /// Whatever can fail comes before the first run.
+    fn set_going(&self, settings: &Settings, jobs: Vec<NewJob<Handler>>, in_foreground: bool) -> Result<()> {
+        let ids: Vec<_> = jobs.iter().map(|job| job.id.clone()).collect();
+        let (stored, local): (Vec<_>, Vec<_>) =
+            jobs.into_iter().partition(|job| settings.store.is_some() && !job.options.local);
+        #[cfg(store)]
+        let opened = settings
+            .store
+            .as_ref()
+            .map(|url| crate::store::Store::open(url, settings, &self.executor, stored))
+            .transpose()?;
+        #[cfg(not(store))]
+        drop(stored);
+        self.declare(&local)?;
+        if in_foreground {
+            self.shutdown_on_signal()?;
+        }
+        for id in ids {
+            self.job(id).wait()?.inspect(announce);
+        }
+        self.executor.begin()?;
+        #[cfg(store)]
+        opened.map(crate::store::Opened::begin);
+        Ok(())
+    }
+
     fn declare(&self, jobs: &[NewJob<Handler>]) -> Result<()> {
         self.executor.change(|engine, now| engine.add_all(jobs, now))
     }

@@ -159,3 +159,21 @@ pub struct RunInProgress {
     /// The node that runs it, for a stored job.
     pub node: Option<String>,
 }
+
+/// One process on a store.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Node {
+    /// Its `node_name`.
+    pub name: String,
+    /// When it started.
+    pub started_at: Timestamp,
+    /// When it last reported to the store.
+    pub seen_at: Timestamp,
+    /// Whether it has reported within its lease.
+    pub alive: bool,
+    /// The handlers whose stored jobs it takes.
+    pub handlers: Vec<String>,
+    /// Its pools, with `default` and `async`.
+    pub pools: Vec<String>,
+}

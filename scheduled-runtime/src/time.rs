@@ -90,10 +90,12 @@ pub(crate) fn duration(length: Nanos) -> Duration {
     Duration::from_nanos(length.max(0) as u64)
 }
 
+#[inline]
 pub(crate) fn nanos(time: Timestamp) -> Nanos {
     time.as_second().saturating_mul(SECOND).saturating_add(time.subsec_nanosecond().into())
 }
 
+#[inline]
 pub(crate) fn timestamp(wall: Nanos) -> Timestamp {
     Timestamp::new(wall / SECOND, (wall % SECOND) as i32)
         .expect("64 bits of nanoseconds span under 600 years")

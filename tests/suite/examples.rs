@@ -108,3 +108,40 @@ fn testing() {
         &["2027-03-13 02:30 EST\n2027-03-14 03:00 EDT\n2027-03-15 02:30 EDT"],
     );
 }
+
+#[cfg(feature = "sqlite")]
+#[test]
+fn persistent() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut first = Process::start(example("persistent").current_dir(&folder));
+    first.wait_for("run 2");
+    first.terminate();
+    let runs = first.lines_with("run ").into_iter().filter(|line| line.starts_with("run ")).count();
+    let second = Process::start(example("persistent").current_dir(&folder));
+    second.wait_for(&format!("run {}", runs + 1));
+    assert!(!second.lines_with("").contains(&"run 1".to_owned()));
+}
+
+#[cfg(feature = "sqlite")]
+#[test]
+fn cluster() {
+    let folder = tempfile::tempdir().unwrap();
+    let nodes = [(); 2].map(|()| Process::start(example("cluster").current_dir(&folder)));
+    let slots = || {
+        nodes
+            .iter()
+            .flat_map(|node| node.lines_with("settling"))
+            .map(|line| line[..29].to_owned())
+            .collect::<Vec<_>>()
+    };
+    eventually(|| slots().len() >= 3);
+    nodes.iter().for_each(|node| drop(node.wait_for("its own cache")));
+    let slots = slots();
+    assert_eq!(slots.iter().collect::<std::collections::HashSet<_>>().len(), slots.len());
+}
+
+#[cfg(feature = "sqlite")]
+#[test]
+fn schema() {
+    assert_has(&output_of(example("schema").arg("mysql"), 0), &["scheduled_jobs", "VARBINARY"]);
+}

@@ -1,5 +1,8 @@
 //! The toolkit as its users call it. It is one program, since each further one costs a link.
 
+#[macro_use]
+mod support;
+
 mod attribute;
 mod control;
 mod examples;
@@ -9,6 +12,7 @@ mod promises;
 mod retries;
 mod settings;
 mod signals;
-mod support;
+#[cfg(feature = "sqlite")]
+mod store;
 mod threads;
 mod timing;

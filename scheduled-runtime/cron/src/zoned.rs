@@ -9,6 +9,17 @@ use crate::{
 
 pub(crate) fn next_after(pattern: &Pattern, after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
     let after = floor_second(after);
+    // Most firings come before the offset can have changed, and then the zone's changes need no search.
+    if !pattern.fixed_time
+        && let Some(offset) = offset_at(zone, after)
+        && let Some(next) = pattern
+            .next_from(after + 1 + offset)
+            .map(|local| local - offset)
+            .filter(|next| next - after <= 3600)
+        && offset_at(zone, next) == Some(offset)
+    {
+        return Timestamp::from_second(next).ok();
+    }
     // A repeated time can lie up to a day after the change that repeats it.
     let mut since = if pattern.fixed_time { after - DAY } else { after }.max(Timestamp::MIN.as_second());
     let mut offset = offset_at(zone, since)?;

@@ -2,14 +2,18 @@
 
 use std::sync::{
     Mutex, PoisonError,
-    atomic::{AtomicBool, AtomicU8, Ordering},
+    atomic::{AtomicBool, AtomicI64, AtomicU8, Ordering},
 };
 
 use smol_str::SmolStr;
 use tokio::sync::Notify;
 
 use super::agenda::Attempt;
-use crate::{Failure, Outcome, SkipReason, data::Data};
+use crate::{
+    Failure, Outcome, SkipReason,
+    data::Data,
+    time::{NEVER, Nanos},
+};
 
 /// Why a run is told to stop. Several reasons can hold at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +23,8 @@ pub(crate) enum Stop {
     Timeout = 4,
     /// The scheduler no longer waits for it, or its lease is gone.
     Abandon = 8,
+    /// Its lease could not be renewed in time, so another node may have taken it over.
+    Lapse = 16,
 }
 
 pub(crate) struct ActiveRun {
@@ -33,6 +39,8 @@ pub(crate) struct ActiveRun {
     /// An edit came between the engine's start of the run and the call of its body.
     revoked: AtomicBool,
     told: Notify,
+    /// On the monotonic clock.
+    lease_until: AtomicI64,
 }
 
 /// How a body came to its end.
@@ -49,6 +57,7 @@ pub(crate) enum Ending {
 }
 
 impl ActiveRun {
+    #[inline]
     pub fn new(id: SmolStr, attempt: Attempt, remaining: Option<u32>, data: Option<Data>) -> Self {
         Self {
             id,
@@ -60,6 +69,7 @@ impl ActiveRun {
             noticed: AtomicBool::new(false),
             revoked: AtomicBool::new(false),
             told: Notify::new(),
+            lease_until: AtomicI64::new(NEVER),
         }
     }
 
@@ -67,6 +77,7 @@ impl ActiveRun {
         self.new_data().unwrap_or_else(|| self.data.clone())
     }
 
+    #[inline]
     pub fn new_data(&self) -> Option<Option<Data>> {
         self.new_data.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
@@ -82,6 +93,15 @@ impl ActiveRun {
 
     pub fn was_told(&self, stop: Stop) -> bool {
         self.stops.load(Ordering::SeqCst) & stop as u8 != 0
+    }
+
+    pub fn lease_until(&self) -> Nanos {
+        self.lease_until.load(Ordering::Relaxed)
+    }
+
+    #[cfg(store)]
+    pub fn extend_lease(&self, until: Nanos) {
+        self.lease_until.store(until, Ordering::Relaxed);
     }
 
     pub fn revoke(&self) {
@@ -116,22 +136,27 @@ impl ActiveRun {
     }
 
     /// How the run ended, or why its body never began.
+    #[inline]
     pub fn outcome(&self, ending: Ending) -> Result<Outcome, SkipReason> {
         let interrupted = |cause: &str| Outcome::Interrupted(Failure::new(cause));
+        let may_give_up =
+            self.was_told(Stop::Cancel) || self.was_told(Stop::Lapse) || self.was_told(Stop::Abandon);
         Ok(match ending {
             Ending::Vetoed => return Err(SkipReason::Vetoed),
             Ending::Revoked => return Err(SkipReason::Withdrawn),
             Ending::Panic(failure) => Outcome::Panicked(failure),
             _ if self.was_told(Stop::Timeout) => Outcome::TimedOut,
             // A body that never looked at the flag has done all its work.
-            Ending::Returned if !(self.was_told(Stop::Cancel) && self.noticed.load(Ordering::SeqCst)) => {
-                Outcome::Succeeded
-            }
+            Ending::Returned if !(may_give_up && self.noticed.load(Ordering::SeqCst)) => Outcome::Succeeded,
             _ if self.was_told(Stop::Cancel) => Outcome::Cancelled,
-            Ending::Error(failure) if self.was_told(Stop::Shutdown) => Outcome::Interrupted(failure),
+            Ending::Error(failure) if may_give_up || self.was_told(Stop::Shutdown) => {
+                Outcome::Interrupted(failure)
+            }
             Ending::Error(failure) => Outcome::Failed(failure),
-            _ if self.was_told(Stop::Shutdown) => interrupted("it outlasted `shutdown_timeout`"),
-            _ if self.was_told(Stop::Abandon) => interrupted("its node lost the lease"),
+            Ending::Dropped if self.was_told(Stop::Shutdown) => {
+                interrupted("it outlasted `shutdown_timeout`")
+            }
+            _ if may_give_up => interrupted("its node could not renew the lease"),
             _ => interrupted("the Tokio runtime that the scheduler was started on has shut down"),
         })
     }

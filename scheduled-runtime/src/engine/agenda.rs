@@ -101,7 +101,14 @@ impl Agenda {
     }
 
     pub fn cursors(&self) -> impl Iterator<Item = &Cursor> {
-        std::iter::once(&self.first).chain(self.rare.iter().flat_map(|rare| &rare.more_cursors))
+        (0..self.cursor_count()).map(|index| self.cursor_at(index))
+    }
+
+    fn cursor_at(&self, index: usize) -> &Cursor {
+        match &self.rare {
+            Some(rare) if index > 0 => &rare.more_cursors[index - 1],
+            _ => &self.first,
+        }
     }
 
     fn cursor_count(&self) -> usize {
@@ -115,7 +122,7 @@ impl Agenda {
         }
     }
 
-    fn each_cursor(&mut self, mut change: impl FnMut(&mut Cursor)) {
+    pub fn each_cursor(&mut self, mut change: impl FnMut(&mut Cursor)) {
         (0..self.cursor_count()).for_each(|index| change(self.cursor(index)));
     }
 
@@ -131,11 +138,13 @@ impl Agenda {
         self.rare.as_ref()?.last_trouble.as_ref()
     }
 
+    #[inline]
     pub fn remaining(&self) -> Option<u32> {
         self.cursors().try_fold(0u32, |sum, cursor| Some(sum.saturating_add(cursor.remaining()?)))
     }
 
     /// Whether nothing is running, waiting or still to come.
+    #[inline]
     pub fn is_over(&self) -> bool {
         self.running == 0 && self.waiting().is_empty() && self.cursors().all(Cursor::has_ended)
     }
@@ -176,6 +185,7 @@ impl Agenda {
     }
 
     /// When [`start`](Self::start) next has something to do.
+    #[inline]
     pub fn wake(&self, rules: &Rules) -> Wake {
         let mut wake = Wake::NEVER;
         for attempt in self.waiting().iter().filter(|attempt| self.may_start(attempt)) {
@@ -193,23 +203,28 @@ impl Agenda {
 
     /// The delay of the cursor's next slot. It is a hash, so it needs no memory, and it stops short
     /// of the slot after, so slots keep their order.
+    #[inline]
     fn jitter(&self, cursor: &Cursor, rules: &Rules) -> Nanos {
-        if self.options.jitter == 0 {
-            return 0;
-        }
+        if self.options.jitter == 0 { 0 } else { self.draw_jitter(cursor, rules) }
+    }
+
+    #[cold]
+    fn draw_jitter(&self, cursor: &Cursor, rules: &Rules) -> Nanos {
         let mut hasher = DefaultHasher::new();
         (rules.jitter_seed, &self.id, cursor.next).hash(&mut hasher);
         (hasher.finish() % self.options.jitter.min(cursor.gap(&rules.zone)) as u64) as Nanos
     }
 
     /// The time on a cursor's clock less its jitter, if its next slot is due by then.
+    #[inline]
     fn due_by(&self, index: usize, now: Now, rules: &Rules) -> Option<Nanos> {
-        let cursor = self.cursors().nth(index)?;
+        let cursor = self.cursor_at(index);
         let slot = cursor.slot()?;
         Some(now.on(cursor.clock) - self.jitter(cursor, rules)).filter(|limit| slot <= *limit)
     }
 
     /// Starts what is due, if anything is. Either way [`wake`](Self::wake) has moved on.
+    #[inline]
     pub fn start(&mut self, now: Now, rules: &Rules, skips: &mut Vec<Skip>) -> Option<Attempt> {
         let keeps_retries = self.options.misfire == Misfire::RunAll;
         let attempt = self
@@ -227,6 +242,7 @@ impl Agenda {
         attempt
     }
 
+    #[inline]
     fn take_waiting(&mut self, now: Now, wanted: impl Fn(&Attempt) -> bool) -> Option<Attempt> {
         let is_ready =
             |attempt: &Attempt| attempt.due <= now.monotonic && self.may_start(attempt) && wanted(attempt);
@@ -286,6 +302,7 @@ impl Agenda {
         Some(attempt)
     }
 
+    #[inline]
     fn charge(&mut self, attempt: &Attempt, runs: i32) {
         for index in (0..self.cursor_count()).filter(|index| attempt.charged >> index & 1 == 1) {
             let cursor = self.cursor(index);
@@ -294,6 +311,7 @@ impl Agenda {
     }
 
     /// A fixed delay counts from the hand-over under `async`, and otherwise from the last attempt's end.
+    #[inline]
     fn release_delays(&mut self, now: Now) {
         if self.options.overlap || self.running == 0 && self.waiting().iter().all(|attempt| attempt.manual) {
             self.each_cursor(|cursor| cursor.release(now));
@@ -302,6 +320,7 @@ impl Agenda {
 
     /// Drops the slots that have come during the job's own run, which began at `started` on the
     /// wall clock. A fixed rate keeps the latest, to run right after.
+    #[inline]
     pub fn skip_overlapped(&mut self, started: Nanos, now: Now, rules: &Rules, skips: &mut Vec<Skip>) {
         if self.options.overlap || self.options.misfire == Misfire::RunAll || self.paused {
             return;
@@ -324,6 +343,7 @@ impl Agenda {
 
     /// Notes the end of an attempt, and gives the wait until its retry if there is one. An attempt
     /// that an edit has `superseded` gets none.
+    #[inline]
     pub fn finish(
         &mut self,
         attempt: &Attempt,
@@ -348,6 +368,29 @@ impl Agenda {
         self.running -= 1;
         self.release_delays(now);
         backoff
+    }
+
+    /// Queues another attempt for one that was cut short, unless that has killed its process too often.
+    #[cfg(store)]
+    pub fn recover(&mut self, attempt: &Attempt, crashed: bool, now: Now) -> Result<(), crate::Failure> {
+        const MOST_CRASHES: u32 = 3;
+        let crashes = attempt.crashes + u32::from(crashed);
+        if crashes >= MOST_CRASHES {
+            return Err(crate::Failure::new(format!(
+                "its process died in each of {crashes} attempts, so it is not tried again"
+            )));
+        }
+        if self.options.recover {
+            self.rare().waiting.push(Attempt { crashes, recovery: true, ..attempt.again(now.monotonic) });
+        }
+        Ok(())
+    }
+
+    /// Queues again, for any node, an attempt that this one claimed and did not begin.
+    #[cfg(store)]
+    pub fn put_back(&mut self, attempt: &Attempt) {
+        self.rare().waiting.push(Attempt { recovery: true, ..*attempt });
+        self.running -= 1;
     }
 
     /// Takes back an attempt whose body never began.
@@ -405,6 +448,15 @@ impl Agenda {
         }
     }
 
+    /// As [`adopt`](Self::adopt), but a job that `was_removed` leaves only its runs in progress.
+    pub fn replace(&mut self, new: Self, was_removed: bool, skips: &mut Vec<Skip>) {
+        if was_removed {
+            *self = Self { running: self.running, ..new };
+        } else {
+            self.adopt(new, skips);
+        }
+    }
+
     /// Drops every attempt that waits, and says whether there was one.
     pub fn withdraw_all(&mut self, now: Now, skips: &mut Vec<Skip>) -> bool {
         let any = !self.waiting().is_empty();
@@ -413,6 +465,7 @@ impl Agenda {
         any
     }
 
+    #[inline]
     fn withdraw(&mut self, unwanted: impl Fn(&Attempt) -> bool, reason: SkipReason, skips: &mut Vec<Skip>) {
         let Some(rare) = &mut self.rare else { return };
         for attempt in rare.waiting.extract_if(.., |attempt| unwanted(attempt)) {
@@ -429,8 +482,10 @@ impl Agenda {
         self.each_cursor(|cursor| cursor.correct(step_back, now, &rules.zone));
     }
 
+    #[inline]
     fn skip(&mut self, first: Nanos, count: u64, reason: SkipReason, skips: &mut Vec<Skip>) {
         if count > 0 {
+            std::hint::cold_path();
             self.rare().skips += count;
             skips.push(Skip {
                 job_id: self.id.to_string(),

@@ -56,6 +56,7 @@ impl Cursor {
     }
 
     /// The next slot, if it is known and may run.
+    #[inline]
     pub fn slot(&self) -> Option<Nanos> {
         (self.next < AFTER_RUN && !self.is_used_up()).then_some(self.next)
     }
@@ -65,11 +66,13 @@ impl Cursor {
     }
 
     /// Whether the trigger had slots to give and has no more.
+    #[inline]
     pub fn has_ended(&self) -> bool {
         !matches!(self.trigger.rule, Rule::OnDemand | Rule::Disabled)
             && (self.next == NEVER || self.is_used_up())
     }
 
+    #[inline]
     pub fn remaining(&self) -> Option<u32> {
         match self.trigger.rule {
             _ if self.has_ended() => Some(0),
@@ -89,6 +92,7 @@ impl Cursor {
     }
 
     /// Moves past the next slot and all others up to `limit`, which is on this cursor's clock.
+    #[inline]
     pub fn pass(&mut self, limit: Nanos, now: Now, default_zone: &TimeZone) -> Passed {
         let first = now.to_wall(self.clock, self.next);
         let limit = now.to_wall(self.clock, limit).min(self.end()).max(first);
@@ -120,6 +124,7 @@ impl Cursor {
     }
 
     /// Starts a fixed delay that was waiting for its run.
+    #[inline]
     pub fn release(&mut self, now: Now) {
         if let (AFTER_RUN, Rule::FixedDelay(delay)) = (self.next, &self.trigger.rule) {
             self.clock = Clock::Monotonic;
@@ -153,6 +158,7 @@ impl Cursor {
     }
 
     /// Ends an interval whose next slot a step of the wall clock has carried past `end_at`.
+    #[inline]
     pub fn recheck_end(&mut self, now: Now) {
         self.move_to(self.next, now);
     }
@@ -174,6 +180,7 @@ impl Cursor {
         self.trigger.modifiers().zone.as_ref().unwrap_or(default)
     }
 
+    #[inline]
     fn cron_after(&self, cron: &Cron, wall: Nanos, default_zone: &TimeZone) -> Nanos {
         cron.next_after(time::timestamp(wall), self.zone(default_zone)).map_or(NEVER, time::nanos)
     }

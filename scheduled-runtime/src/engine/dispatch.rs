@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
-use super::{ActiveRun, Ending, Engine, Event, JobKey, LaneId, Record, Runnable, Stop, history::Pace};
+use super::{
+    ActiveRun, Ending, Engine, Event, JobKey, LaneId, Record, Runnable, Stop,
+    history::Pace,
+    stored::{ClaimEnded, Claimed},
+};
 use crate::time::{NEVER, Nanos, Now, Wake};
 
 pub(crate) type RunKey = usize;
 
 pub(super) struct Running {
     pub run: Arc<ActiveRun>,
-    pub job: JobKey,
+    owner: Owner,
     pub lane: LaneId,
     pub started: Now,
     /// On the monotonic clock.
@@ -18,6 +22,23 @@ pub(super) struct Running {
     pub superseded: bool,
     /// The job's data has been set since it began, and that edit wins.
     pub data_edited: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Owner {
+    Job(JobKey),
+    /// The store's token for the run.
+    Store(i64),
+}
+
+impl Running {
+    /// `None` for a stored job.
+    pub fn job(&self) -> Option<JobKey> {
+        match self.owner {
+            Owner::Job(job) => Some(job),
+            Owner::Store(_) => None,
+        }
+    }
 }
 
 /// A run that the caller must now execute and then [`finish`](Engine::finish).
@@ -43,6 +64,9 @@ impl<H: Runnable> Engine<H> {
         if self.free(lane) == 0 {
             return None;
         }
+        if let Some(Claimed { token, run, handler, timeout }) = self.lanes[lane.index()].claimed.pop_front() {
+            return Some(self.occupy(lane, Owner::Store(token), run, handler, timeout, now));
+        }
         loop {
             let job = self.lanes[lane.index()].most_overdue(now)?;
             let started = self.change(job, now, |entry, rules, skips| {
@@ -52,29 +76,54 @@ impl<H: Runnable> Engine<H> {
                 Some((Arc::new(run), entry.handler.clone(), agenda.options.timeout))
             });
             if let Some((run, handler, timeout)) = started {
-                let timeout_at = timeout.map_or(NEVER, |timeout| now.monotonic + timeout);
-                self.watch.run_started(now, timeout_at);
-                self.lanes[lane.counter().index()].busy += 1;
-                let running = Running {
-                    run: Arc::clone(&run),
-                    job,
-                    lane,
-                    started: now,
-                    timeout_at,
-                    superseded: false,
-                    data_edited: false,
-                };
-                return Some(Started { key: self.running.insert(running), run, handler });
+                return Some(self.occupy(lane, Owner::Job(job), run, handler, timeout, now));
             }
         }
+    }
+
+    fn occupy(
+        &mut self,
+        lane: LaneId,
+        owner: Owner,
+        run: Arc<ActiveRun>,
+        handler: H,
+        timeout: Option<Nanos>,
+        now: Now,
+    ) -> Started<H> {
+        let timeout_at = timeout.map_or(NEVER, |timeout| now.monotonic + timeout);
+        self.watch.run_started(now, timeout_at.min(run.lease_until()));
+        self.lanes[lane.counter().index()].busy += 1;
+        let running = Running {
+            run: Arc::clone(&run),
+            owner,
+            lane,
+            started: now,
+            timeout_at,
+            superseded: false,
+            data_edited: false,
+        };
+        Started { key: self.running.insert(running), run, handler }
     }
 
     /// Does nothing for a run that a shutdown has given up on.
     pub fn finish(&mut self, key: RunKey, ending: Ending, now: Now) {
         // Nothing starts after a shutdown, so the key of an abandoned run is never used again.
         let Some(running) = self.running.try_remove(key) else { return };
-        let Running { run, job, lane, started, superseded, data_edited, .. } = running;
+        let Running { run, owner, lane, started, superseded, data_edited, .. } = running;
         self.lanes[lane.counter().index()].busy -= 1;
+        let job = match owner {
+            Owner::Job(job) => job,
+            Owner::Store(token) => {
+                let outcome = run.outcome(ending);
+                return self.exchange.end(ClaimEnded {
+                    token,
+                    outcome,
+                    started: started.monotonic,
+                    finished: now.monotonic,
+                });
+            }
+        };
+        self.exchange.wants_attention |= !self.exchange.waiting.is_empty();
         let attempt = &run.attempt;
         let outcome = match run.outcome(ending) {
             Ok(outcome) => outcome,
@@ -102,7 +151,7 @@ impl<H: Runnable> Engine<H> {
         });
         let record = Record::new(&run, outcome, lane, started, now.monotonic - started.monotonic);
         if self.reports_successes || !record.outcome.is_success() {
-            self.events.push(Event::Finished { record: record.clone(), handler, retry_in });
+            self.events.push(Event::Finished { record: record.clone(), handler, retry_in, node: None });
         }
         self.history.push(record, pace);
     }
@@ -113,6 +162,7 @@ impl<H: Runnable> Engine<H> {
             return;
         }
         self.stop_by = Some(now.monotonic + timeout);
+        self.return_claims(now);
         self.running.iter().for_each(|(_, running)| running.run.tell(Stop::Shutdown));
         let waiting: Vec<usize> = self
             .jobs

@@ -192,7 +192,7 @@ impl<H: Runnable> Engine<H> {
             btree_map::Entry::Vacant(free) => {
                 let (lane, wake) = (new.lane, new.wake(&self.rules));
                 let key = *free.insert(self.jobs.insert(new) as JobKey);
-                self.lanes[lane.index()].rearm(key, Wake::NEVER, wake);
+                self.lanes[lane.index()].rearm(key, Wake::NEVER, wake, &mut self.links);
                 return Ok(());
             }
         };
@@ -201,11 +201,7 @@ impl<H: Runnable> Engine<H> {
         }
         self.affect_runs(key, Impact::REPLACED);
         let old_handler = self.change(key, now, |entry, _, skips| {
-            if std::mem::take(&mut entry.removed) {
-                entry.agenda = Agenda { running: entry.agenda.running, ..new.agenda };
-            } else {
-                entry.agenda.adopt(new.agenda, skips);
-            }
+            entry.agenda.replace(new.agenda, std::mem::take(&mut entry.removed), skips);
             (entry.data, entry.lane, entry.declared) = (new.data, new.lane, new.declared);
             std::mem::replace(&mut entry.handler, new.handler)
         });
@@ -234,7 +230,7 @@ impl<H: Runnable> Engine<H> {
     }
 
     fn affect_runs(&mut self, job: JobKey, impact: Impact) {
-        for (_, running) in self.running.iter_mut().filter(|(_, running)| running.job == job) {
+        for (_, running) in self.running.iter_mut().filter(|(_, running)| running.job() == Some(job)) {
             running.superseded |= impact.supersedes;
             running.data_edited |= impact.sets_data;
             if (impact.supersedes || impact.pauses) && !running.run.attempt.manual {

@@ -25,6 +25,7 @@ pub(crate) struct Record {
 }
 
 impl Record {
+    #[inline]
     pub fn new(run: &ActiveRun, outcome: Outcome, lane: LaneId, started: Now, length: Nanos) -> Self {
         let attempt = &run.attempt;
         // The two clocks are read a moment apart, which must not make an interval look early.
@@ -68,7 +69,14 @@ pub(crate) enum Pace {
 }
 
 impl Pace {
+    pub const SORTS: usize = 6;
+
+    pub fn sort(self, outcome: &Outcome) -> usize {
+        2 * self as usize + usize::from(outcome.is_success())
+    }
+
     /// Of the run that is about to finish.
+    #[inline]
     pub fn of(agenda: &Agenda, now: Nanos) -> Self {
         match (agenda.runs > 0).then_some(agenda.last_finished) {
             Some(previous) if now - previous < 10 * time::MINUTE => Self::Frequent,
@@ -80,7 +88,7 @@ impl Pace {
 
 pub(crate) struct History {
     /// Each record has a serial number, since times can tie or run backwards.
-    rings: [VecDeque<(u64, Record)>; 6],
+    rings: [VecDeque<(u64, Record)>; Pace::SORTS],
     recorded: u64,
     pub limit: usize,
     pub max_age: Nanos,
@@ -91,8 +99,9 @@ impl History {
         Self { rings: Default::default(), recorded: 0, limit, max_age }
     }
 
+    #[inline]
     pub fn push(&mut self, record: Record, pace: Pace) {
-        let ring = &mut self.rings[2 * pace as usize + usize::from(record.outcome.is_success())];
+        let ring = &mut self.rings[pace.sort(&record.outcome)];
         if ring.len() == self.limit {
             ring.pop_front();
         }

@@ -1,11 +1,15 @@
 //! The places where runs go, each with its own queue of due times.
 
-use std::collections::BTreeSet;
+use std::collections::VecDeque;
 
 use smol_str::SmolStr;
 
-use super::JobKey;
-use crate::time::{NEVER, Nanos, Now, Wake};
+use super::{
+    JobKey,
+    stored::Claimed,
+    timers::{Links, Timers},
+};
+use crate::time::{Nanos, Now, Wake};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct LaneId(pub u16);
@@ -28,60 +32,71 @@ impl LaneId {
     }
 }
 
-/// Packed, since there is one for each job.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(C, packed(4))]
-struct Timer {
-    at: Nanos,
-    job: JobKey,
-}
-
-pub(crate) struct Lane {
+pub(super) struct Lane<H> {
     pub name: SmolStr,
     pub size: usize,
     pub busy: usize,
-    wall: BTreeSet<Timer>,
-    monotonic: BTreeSet<Timer>,
+    pub claimed: VecDeque<Claimed<H>>,
+    wall: Timers,
+    monotonic: Timers,
 }
 
-impl Lane {
-    pub fn new(name: &str, size: usize) -> Self {
-        Self { name: name.into(), size, busy: 0, wall: BTreeSet::new(), monotonic: BTreeSet::new() }
-    }
+#[derive(Default)]
+pub(super) struct ClockLinks {
+    wall: Links,
+    monotonic: Links,
+}
 
-    /// Moves a job's timers. Old ones are removed outright, so none is ever stale.
-    pub fn rearm(&mut self, job: JobKey, old: Wake, new: Wake) {
-        for (timers, old, new) in
-            [(&mut self.wall, old.wall, new.wall), (&mut self.monotonic, old.monotonic, new.monotonic)]
-        {
-            if old != new {
-                if old != NEVER {
-                    timers.remove(&Timer { at: old, job });
-                }
-                if new != NEVER {
-                    timers.insert(Timer { at: new, job });
-                }
-            }
+impl<H> Lane<H> {
+    pub fn new(name: &str, size: usize) -> Self {
+        Self {
+            name: name.into(),
+            size,
+            busy: 0,
+            claimed: VecDeque::new(),
+            wall: Timers::default(),
+            monotonic: Timers::default(),
         }
     }
 
+    #[inline]
+    pub fn rearm(&mut self, job: JobKey, old: Wake, new: Wake, links: &mut ClockLinks) {
+        if old.wall != new.wall {
+            self.wall.remove(old.wall, job, &mut links.wall);
+            self.wall.insert(new.wall, job, &mut links.wall);
+        }
+        if old.monotonic != new.monotonic {
+            self.monotonic.remove(old.monotonic, job, &mut links.monotonic);
+            self.monotonic.insert(new.monotonic, job, &mut links.monotonic);
+        }
+    }
+
+    #[inline]
     pub fn wake(&self) -> Wake {
-        let first = |timers: &BTreeSet<Timer>| timers.first().map_or(NEVER, |timer| timer.at);
-        Wake { wall: first(&self.wall), monotonic: first(&self.monotonic) }
+        if self.claimed.is_empty() {
+            Wake { wall: self.wall.first().0, monotonic: self.monotonic.first().0 }
+        } else {
+            Wake::AT_ONCE
+        }
     }
 
     /// The job that has been due longest.
+    #[inline]
     pub fn most_overdue(&self, now: Now) -> Option<JobKey> {
-        let left =
-            |timers: &BTreeSet<Timer>, now: Nanos| timers.first().map(|timer| (timer.at - now, timer.job));
-        let first = left(&self.wall, now.wall).into_iter().chain(left(&self.monotonic, now.monotonic)).min();
-        first.filter(|(left, _)| *left <= 0).map(|(_, job)| job)
+        let left = |(at, job): (Nanos, JobKey), now: Nanos| (at.saturating_sub(now), job);
+        let (left, job) = left(self.wall.first(), now.wall).min(left(self.monotonic.first(), now.monotonic));
+        (left <= 0).then_some(job)
     }
 
     /// Up to `most` timers of each clock, as the time left and the job.
-    pub fn soonest(&self, now: Now, most: usize) -> impl Iterator<Item = (Nanos, JobKey)> {
-        [(&self.wall, now.wall), (&self.monotonic, now.monotonic)].into_iter().flat_map(
-            move |(timers, now)| timers.iter().take(most).map(move |timer| (timer.at - now, timer.job)),
-        )
+    pub fn soonest<'a>(
+        &'a self,
+        now: Now,
+        most: usize,
+        links: &'a ClockLinks,
+    ) -> impl Iterator<Item = (Nanos, JobKey)> + use<'a, H> {
+        [(self.wall.iter(&links.wall), now.wall), (self.monotonic.iter(&links.monotonic), now.monotonic)]
+            .into_iter()
+            .flat_map(move |(timers, now)| timers.take(most).map(move |(at, job)| (at - now, job)))
     }
 }

@@ -11,13 +11,23 @@ mod edit;
 mod history;
 mod lane;
 mod query;
+mod stored;
+mod timers;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+#[cfg(store)]
+pub(crate) use self::{
+    agenda::{Attempt, Rare},
+    cursor::AFTER_RUN,
+    edit::Impact,
+    history::Pace,
+    stored::{ClaimEnded, Claimed},
+};
 pub(crate) use active::{ActiveRun, Ending, Stop};
 pub(crate) use agenda::{Agenda, Rules};
-use cursor::Cursor;
+pub(crate) use cursor::Cursor;
 pub(crate) use dispatch::{RunKey, Started};
 pub(crate) use edit::{Edit, NewJob};
 pub(crate) use history::Record;
@@ -58,6 +68,8 @@ pub(crate) enum Event<H> {
         record: Record,
         handler: Option<&'static str>,
         retry_in: Option<Nanos>,
+        /// For a stored job.
+        node: Option<SmolStr>,
     },
     Skipped {
         skip: Skip,
@@ -95,7 +107,8 @@ pub(crate) struct Engine<H> {
     failing: BTreeSet<SmolStr>,
     /// Added jobs that ended in failure, with when, oldest first.
     kept: VecDeque<(Nanos, SmolStr)>,
-    lanes: Vec<Lane>,
+    lanes: Vec<Lane<H>>,
+    links: lane::ClockLinks,
     running: Slab<Running>,
     history: History,
     rules: Rules,
@@ -105,6 +118,7 @@ pub(crate) struct Engine<H> {
     /// When a shutdown stops waiting for runs.
     stop_by: Option<Nanos>,
     skips: Vec<Skip>,
+    pub exchange: stored::Exchange,
     pub events: Vec<Event<H>>,
     /// Whether anyone listens for successes, which are otherwise no event.
     pub reports_successes: bool,
@@ -124,6 +138,7 @@ impl<H: Runnable> Engine<H> {
             failing: BTreeSet::new(),
             kept: VecDeque::new(),
             lanes: built_in.into_iter().chain(named).map(|(name, size)| Lane::new(name, size)).collect(),
+            links: lane::ClockLinks::default(),
             running: Slab::new(),
             history: History::new(limits.history_limit, limits.history_max_age),
             rules,
@@ -132,6 +147,7 @@ impl<H: Runnable> Engine<H> {
             clock_offset: now.offset,
             stop_by: None,
             skips: Vec::new(),
+            exchange: stored::Exchange::default(),
             events: Vec::new(),
             reports_successes: false,
         }
@@ -164,15 +180,16 @@ impl<H: Runnable> Engine<H> {
     ) -> T {
         let entry = &mut self.jobs[key as usize];
         let (old_lane, old_wake) = (entry.lane, entry.wake(&self.rules));
-        let (was_over, was_failing) = (entry.agenda.is_over(), entry.is_failing());
+        // A job with a timer is not over, which is quicker to tell.
+        let (was_over, was_failing) = (old_wake == Wake::NEVER && entry.agenda.is_over(), entry.is_failing());
         let result = change(entry, &self.rules, &mut self.skips);
 
         let new_wake = entry.wake(&self.rules);
         if entry.lane == old_lane {
-            self.lanes[old_lane.index()].rearm(key, old_wake, new_wake);
+            self.lanes[old_lane.index()].rearm(key, old_wake, new_wake, &mut self.links);
         } else {
-            self.lanes[old_lane.index()].rearm(key, old_wake, Wake::NEVER);
-            self.lanes[entry.lane.index()].rearm(key, Wake::NEVER, new_wake);
+            self.lanes[old_lane.index()].rearm(key, old_wake, Wake::NEVER, &mut self.links);
+            self.lanes[entry.lane.index()].rearm(key, Wake::NEVER, new_wake, &mut self.links);
         }
         if !self.skips.is_empty() {
             let handler = entry.handler.name();
@@ -185,7 +202,7 @@ impl<H: Runnable> Engine<H> {
         }
         if entry.removed && entry.agenda.running == 0 {
             self.discard(key);
-        } else if !was_over && entry.agenda.is_over() {
+        } else if !was_over && new_wake == Wake::NEVER && entry.agenda.is_over() {
             if entry.declared {
                 self.events.push(Event::Ended(entry.agenda.id.clone()));
             } else if entry.is_failing() {
@@ -231,6 +248,7 @@ impl<H: Runnable> Engine<H> {
 }
 
 impl<H> Entry<H> {
+    #[inline]
     fn wake(&self, rules: &Rules) -> Wake {
         if self.removed { Wake::NEVER } else { self.agenda.wake(rules) }
     }

@@ -73,18 +73,22 @@ impl<H: Runnable> Engine<H> {
     }
 
     pub fn activity(&self, most: usize, now: Now) -> Activity {
-        let mut timers: Vec<_> = self.lanes.iter().flat_map(|lane| lane.soonest(now, most)).collect();
+        let mut timers: Vec<_> =
+            self.lanes.iter().flat_map(|lane| lane.soonest(now, most, &self.links)).collect();
         timers.sort_unstable();
         let mut seen = std::collections::HashSet::new();
         let soonest = timers.into_iter().map(|(_, key)| key).filter(|key| seen.insert(*key));
-        let running = self.running.iter().map(|(_, running)| RunInProgress {
-            job_id: running.run.id.to_string(),
-            scheduled_at: time::timestamp(running.run.attempt.slot),
-            started_at: time::timestamp(running.started.wall),
-            attempt: running.run.attempt.number,
-            pool: self.lanes[running.lane.index()].name.to_string(),
-            node: None,
-        });
+        let running =
+            self.running.iter().filter(|(_, running)| running.job().is_some()).map(|(_, running)| {
+                RunInProgress {
+                    job_id: running.run.id.to_string(),
+                    scheduled_at: time::timestamp(running.run.attempt.slot),
+                    started_at: time::timestamp(running.started.wall),
+                    attempt: running.run.attempt.number,
+                    pool: self.lanes[running.lane.index()].name.to_string(),
+                    node: None,
+                }
+            });
         let mut running: Vec<_> = running.collect();
         running.sort_by_key(|run| run.started_at);
         Activity {

@@ -72,10 +72,14 @@ impl<H: Runnable> Engine<H> {
     fn time_out(&mut self, now: Now) {
         self.watch.next_timeout = NEVER;
         for (_, running) in &self.running {
-            if running.timeout_at <= now.monotonic {
-                running.run.tell(Stop::Timeout);
-            } else {
-                self.watch.next_timeout = self.watch.next_timeout.min(running.timeout_at);
+            for (deadline, stop) in
+                [(running.timeout_at, Stop::Timeout), (running.run.lease_until(), Stop::Lapse)]
+            {
+                if deadline <= now.monotonic {
+                    running.run.tell(stop);
+                } else {
+                    self.watch.next_timeout = self.watch.next_timeout.min(deadline);
+                }
             }
         }
     }
@@ -88,8 +92,11 @@ impl<H: Runnable> Engine<H> {
             return;
         }
         // A run that never ends would otherwise hide the slots that it costs.
-        let runs: Vec<_> =
-            self.running.iter().map(|(_, running)| (running.job, running.started.wall)).collect();
+        let runs: Vec<_> = self
+            .running
+            .iter()
+            .filter_map(|(_, running)| Some((running.job()?, running.started.wall)))
+            .collect();
         for (job, started) in runs {
             self.change(job, now, |entry, rules, skips| {
                 if !entry.removed {
@@ -112,15 +119,22 @@ impl<H: Runnable> Engine<H> {
             .filter(|running| running.lane.counter() == lane.counter());
         let Some(oldest) = runs.min_by_key(|running| running.started.monotonic) else { return };
         let held_for = now.monotonic - oldest.started.monotonic;
-        let overdue: Vec<_> =
-            self.lanes[lane.index()].soonest(now, MOST_NAMED).filter(|(left, _)| *left <= 0).collect();
+        let local = self.lanes[lane.index()]
+            .soonest(now, MOST_NAMED, &self.links)
+            .map(|(left, job)| (left, &self.jobs[job as usize].agenda.id));
+        let stored = self
+            .exchange
+            .waiting
+            .iter()
+            .filter(|(on, id, _)| *on == lane && !id.is_empty())
+            .map(|(_, id, since)| (since - now.monotonic, id));
+        let overdue: Vec<_> = local.chain(stored).filter(|(left, _)| *left <= 0).collect();
         if held_for < PATIENCE || overdue.iter().all(|(left, _)| -left < PATIENCE) {
             return;
         }
         let holder = oldest.run.id.clone();
         if self.watch.holders.insert(holder.clone(), now.monotonic).is_none() {
-            let mut waiting: Vec<_> =
-                overdue.iter().map(|(_, job)| self.jobs[*job as usize].agenda.id.clone()).collect();
+            let mut waiting: Vec<_> = overdue.into_iter().map(|(_, id)| id.clone()).collect();
             waiting.sort();
             waiting.dedup();
             self.events.push(Event::Starved { holder, held_for, waiting, lane });

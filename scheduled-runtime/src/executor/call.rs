@@ -62,6 +62,7 @@ impl Executor {
         self.guarded(key, &span, || drop(body)).err().unwrap_or(ending)
     }
 
+    #[inline]
     fn begin_call(self: &Arc<Self>, Started { run, handler, .. }: Started<Handler>) -> Called {
         let context = Context { run, scheduler: Scheduler { executor: Arc::clone(self) } };
         if self.reporter.vetoes(&context) {
@@ -74,6 +75,7 @@ impl Executor {
         handler.call(context)
     }
 
+    #[inline]
     fn guarded<T>(&self, key: RunKey, span: &Span, user_code: impl FnOnce() -> T) -> Result<T, Ending> {
         let result =
             self.as_caller(Caller::Run(key), || catch_unwind(AssertUnwindSafe(|| span.in_scope(user_code))));
@@ -81,6 +83,7 @@ impl Executor {
     }
 }
 
+#[inline]
 fn span(run: &ActiveRun) -> Span {
     tracing::info_span!(target: "scheduled", parent: None, "run", job = ?run.id.as_str(), slot = %time::timestamp(run.attempt.slot), attempt = run.attempt.number)
 }

@@ -14,34 +14,48 @@ use crate::time::{self, Nanos, Now};
 /// Two readings of the offset that differ by less are noise.
 const NOISE: Nanos = 1_000_000;
 
+/// For this long after a reading of both clocks, the wall clock is taken to keep pace.
+const FRESH: Nanos = 20_000;
+
 pub(crate) enum Clocks {
-    Real { offset: Nanos },
+    /// The last reading of both clocks.
+    Real(Now),
     Simulated(Now),
 }
 
 impl Clocks {
     pub fn real() -> Self {
-        Self::Real { offset: 0 }
+        Self::Real(Now::at(Nanos::MIN / 2))
     }
 
+    #[inline]
     pub fn now(&mut self) -> Now {
-        let offset = match self {
-            Self::Simulated(now) => return *now,
-            Self::Real { offset } => offset,
-        };
+        match self {
+            Self::Simulated(now) => *now,
+            Self::Real(last) => match monotonic_clock() - last.monotonic {
+                since @ ..FRESH => last.later(since),
+                _ => {
+                    *last = Self::read_both(last.offset);
+                    *last
+                }
+            },
+        }
+    }
+
+    fn read_both(mut offset: Nanos) -> Now {
         let (mut wall, mut monotonic) = (wall_clock(), monotonic_clock());
-        if (wall - monotonic - *offset).abs() > NOISE {
+        if (wall - monotonic - offset).abs() > NOISE {
             // The thread may have been paused between the two reads, so take the closest of a few pairs.
             let pairs = [(); 4].map(|()| (wall_clock(), monotonic_clock()));
             (wall, monotonic) = pairs
                 .into_iter()
                 .max_by_key(|(wall, monotonic)| wall - monotonic)
                 .unwrap_or((wall, monotonic));
-            if (wall - monotonic - *offset).abs() > NOISE {
-                *offset = wall - monotonic;
+            if (wall - monotonic - offset).abs() > NOISE {
+                offset = wall - monotonic;
             }
         }
-        Now { wall, monotonic, offset: *offset }
+        Now { wall, monotonic, offset }
     }
 }
 
@@ -51,6 +65,7 @@ fn wall_clock() -> Nanos {
 
 /// Unlike `Instant`, this clock goes on through a suspend.
 #[cfg(target_os = "linux")]
+#[inline]
 pub(crate) fn monotonic_clock() -> Nanos {
     let now = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
     now.tv_sec * time::SECOND + now.tv_nsec as Nanos
@@ -91,7 +106,7 @@ pub(super) fn watch(executor: Weak<Executor>) {
 }
 
 /// By default Linux lets a timer be 50 µs late, to save power.
-pub(super) fn sharpen_timers() {
+pub(crate) fn sharpen_timers() {
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::set_current_timer_slack(std::num::NonZeroU64::new(1));
 }

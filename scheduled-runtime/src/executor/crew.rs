@@ -71,6 +71,7 @@ impl Bench {
 
 impl Executor {
     /// Sees to it that some thread will be awake when the lane's next job is due.
+    #[inline]
     pub(super) fn rouse(self: &Arc<Self>, state: &mut State, lane: LaneId) {
         let (bench, crew) = (&self.benches[lane.index()], &mut state.crews[lane.index()]);
         let wake = state.engine.wake(lane);
@@ -84,6 +85,11 @@ impl Executor {
         if wake == Wake::NEVER || crew.summoned || bench.returning.load(Ordering::Relaxed) > 0 {
             return;
         }
+        self.summon(state, lane);
+    }
+
+    fn summon(self: &Arc<Self>, state: &mut State, lane: LaneId) {
+        let (bench, crew) = (&self.benches[lane.index()], &mut state.crews[lane.index()]);
         if crew.resting > 0 {
             crew.summoned = true;
             bench.resting.notify_one();

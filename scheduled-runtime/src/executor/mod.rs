@@ -1,5 +1,6 @@
 //! Threads, clocks, Tokio and signals: it does what the engine says.
 
+mod bell;
 mod call;
 mod clock;
 mod crew;
@@ -10,6 +11,11 @@ pub(crate) mod signals;
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
+#[cfg(store)]
+pub(crate) use self::{
+    clock::{monotonic_clock, sharpen_timers},
+    shutdown::Hold,
+};
 pub(crate) use clock::Clocks;
 pub(crate) use report::Reporter;
 pub(crate) use runtime::UserRuntime;
@@ -32,12 +38,15 @@ pub(crate) struct Executor {
     /// Where each lane's threads wait.
     benches: Vec<Bench>,
     watcher: Condvar,
+    pub store_bell: bell::Bell,
     is_simulated: bool,
     shutdown_timeout: Nanos,
     pub handlers: Handlers,
     pub reporter: Reporter,
     pub runtime: UserRuntime,
-    pub zone: jiff::tz::TimeZone,
+    pub rules: Rules,
+    #[cfg(store)]
+    pub store: std::sync::OnceLock<crate::store::Store>,
 }
 
 struct State {
@@ -75,8 +84,7 @@ impl Executor {
             history_limit: settings.history_limit,
             history_max_age: time::length(settings.history_max_age),
         };
-        let zone = rules.zone.clone();
-        let mut engine = Engine::new(&limits, rules, clocks.now());
+        let mut engine = Engine::new(&limits, rules.clone(), clocks.now());
         engine.reports_successes = reporter.hears_successes();
         let bench = |(lane, name, size): (_, &smol_str::SmolStr, _)| {
             Bench::new(lane, name, size, &settings.thread_name_prefix)
@@ -94,11 +102,14 @@ impl Executor {
             }),
             benches,
             watcher: Condvar::new(),
+            store_bell: bell::Bell::default(),
             shutdown_timeout: time::length(settings.shutdown_timeout),
             handlers,
             reporter,
             runtime,
-            zone,
+            rules,
+            #[cfg(store)]
+            store: std::sync::OnceLock::new(),
         })
     }
 
@@ -142,6 +153,9 @@ impl Executor {
     fn rouse_all(self: &Arc<Self>, state: &mut State) {
         for lane in 0..state.crews.len() {
             self.rouse(state, LaneId(lane as u16));
+        }
+        if std::mem::take(&mut state.engine.exchange.wants_attention) {
+            self.store_bell.ring();
         }
         if state.engine.next_check().may_precede(state.watcher_wake) {
             state.watcher_wake = Wake::AT_ONCE;

@@ -11,7 +11,7 @@ use scheduled_cron::keys::quoted;
 
 use super::Executor;
 use crate::{
-    Context, Failure, Listener, Outcome, Skip, SkipReason,
+    Context, Failure, Listener, Outcome, Run, Skip, SkipReason,
     engine::{Event, LaneId, Record},
     handler::Handler,
     log::{one_line, say},
@@ -40,14 +40,16 @@ impl Reporter {
         }
     }
 
-    pub(super) fn hears_successes(&self) -> bool {
+    pub fn hears_successes(&self) -> bool {
         !self.listeners.is_empty() || cfg!(feature = "metrics")
     }
 
+    #[inline]
     pub(super) fn vetoes(&self, context: &Context) -> bool {
         self.listeners.iter().any(|listener| harmless("a listener", || listener.veto(context)))
     }
 
+    #[inline]
     pub(super) fn fired(&self, context: &Context) {
         self.tell(|listener| listener.fired(context));
     }
@@ -60,8 +62,8 @@ impl Reporter {
         let pool = |lane: LaneId| executor.benches[lane.index()].pool.as_str();
         // A subscriber, a recorder and a closure's `Drop` are user code too.
         harmless("reporting an event", || match event {
-            Event::Finished { record, handler, retry_in } => {
-                self.finished(&record, pool(record.lane), handler, retry_in)
+            Event::Finished { record, handler, retry_in, node } => {
+                self.finished(&record, pool(record.lane), node.as_deref(), handler, retry_in)
             }
             Event::Skipped { skip, handler } => self.skipped(&skip, handler),
             Event::Starved { holder, held_for, waiting, lane } => {
@@ -95,7 +97,14 @@ impl Reporter {
     }
 
     #[cfg_attr(not(feature = "metrics"), allow(unused_variables))]
-    fn finished(&self, record: &Record, pool: &str, handler: Option<&'static str>, retry_in: Option<Nanos>) {
+    fn finished(
+        &self,
+        record: &Record,
+        pool: &str,
+        node: Option<&str>,
+        handler: Option<&'static str>,
+        retry_in: Option<Nanos>,
+    ) {
         #[cfg(feature = "metrics")]
         self.metrics.run(record, handler);
         if !record.outcome.is_success() {
@@ -107,6 +116,7 @@ impl Reporter {
                 one_line(&record.outcome)
             );
             match retry_in {
+                Some(0) => say!(WARN, job = job, "{what}; it will run again"),
                 Some(wait) => {
                     say!(WARN, job = job, "{what}; the next attempt is in {}", time::in_words(wait))
                 }
@@ -115,7 +125,7 @@ impl Reporter {
             }
         }
         if !self.listeners.is_empty() {
-            let run = record.to_run(pool);
+            let run = Run { node: node.map(str::to_owned), ..record.to_run(pool) };
             self.tell(|listener| listener.completed(&run));
         }
     }

@@ -26,6 +26,7 @@ pub(super) struct Shutdown {
     excused: Vec<Caller>,
     waiting_inside: Vec<Responder<()>>,
     waiting_outside: Vec<Responder<()>>,
+    holds: usize,
     is_complete: bool,
 }
 
@@ -41,6 +42,33 @@ impl Shutdown {
 
     pub fn is_complete(&self) -> bool {
         self.is_complete
+    }
+}
+
+/// Keeps a shutdown from completing, while something is still to be written or reported.
+#[cfg(store)]
+pub(crate) struct Hold(Arc<Executor>);
+
+#[cfg(store)]
+impl Hold {
+    pub fn new(executor: &Arc<Executor>) -> Self {
+        executor.lock().shutdown.holds += 1;
+        Self(Arc::clone(executor))
+    }
+
+    pub fn executor(&self) -> &Arc<Executor> {
+        &self.0
+    }
+}
+
+#[cfg(store)]
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let mut state = self.0.lock();
+        state.shutdown.holds -= 1;
+        if state.engine.is_stopping() {
+            self.0.settle_shutdown(state);
+        }
     }
 }
 
@@ -99,7 +127,7 @@ impl Executor {
         if work.iter().all(|caller| shutdown.excused.contains(caller)) {
             answered.append(&mut shutdown.waiting_inside);
         }
-        if work.is_empty() {
+        if work.is_empty() && shutdown.holds == 0 {
             answered.append(&mut shutdown.waiting_outside);
             shutdown.is_complete = true;
             drop(state);

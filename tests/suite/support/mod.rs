@@ -1,4 +1,9 @@
+#[cfg(feature = "sqlite")]
+#[macro_use]
+pub mod database;
 pub mod process;
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+pub mod proxy;
 
 use std::{
     sync::{Arc, Mutex},

@@ -14,7 +14,12 @@ use super::eventually;
 
 /// Built here, since not every way of running tests builds examples.
 static EXAMPLES: LazyLock<PathBuf> = LazyLock::new(|| {
-    let features = [("metrics", cfg!(feature = "metrics"))];
+    let features = [
+        ("sqlite", cfg!(feature = "sqlite")),
+        ("postgres", cfg!(feature = "postgres")),
+        ("mysql", cfg!(feature = "mysql")),
+        ("metrics", cfg!(feature = "metrics")),
+    ];
     let features: Vec<_> = features.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| *name).collect();
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args([
@@ -128,4 +133,12 @@ pub fn output_of(command: &mut Command, code: i32) -> String {
     let mut process = Process::start(command);
     assert_eq!(process.exit_code(), Some(code));
     process.output()
+}
+
+/// Fakes the wall clock alone. The caller sets `FAKETIME` or `FAKETIME_TIMESTAMP_FILE`.
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+pub fn with_fake_clock(command: &mut Command) -> &mut Command {
+    let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
+    assert!(std::path::Path::new(&library).exists(), "install Debian's `faketime`");
+    command.env("LD_PRELOAD", library).env("FAKETIME_DONT_FAKE_MONOTONIC", "1").env("FAKETIME_NO_CACHE", "1")
 }

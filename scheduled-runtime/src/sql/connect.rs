@@ -1,0 +1,255 @@
+//! From a URL to a pool. No error here quotes the URL, which may hold a password.
+
+use std::time::Duration;
+
+use sqlx::{ConnectOptions, Connection, pool::PoolOptions};
+
+use super::{Backend, Link, each_driver};
+use crate::{Error, ErrorKind, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    /// The store's own statements. A transaction that stalls this long is rolled back by the
+    /// server, so that a frozen node frees its rows.
+    Store { stall_limit: Duration },
+    /// Users' statements, on sessions as the server makes them.
+    #[cfg(feature = "batch")]
+    Batch,
+}
+
+#[derive(Clone)]
+pub(crate) enum Database {
+    #[cfg(feature = "sqlite")]
+    Sqlite((sqlx::SqlitePool, sqlite::Turnstile)),
+    #[cfg(feature = "postgres")]
+    Postgres((sqlx::PgPool, ())),
+    #[cfg(feature = "mysql")]
+    MySql((sqlx::MySqlPool, ())),
+}
+
+impl Database {
+    /// The pool belongs to the runtime that this is called on.
+    #[cfg_attr(not(feature = "sqlite"), allow(unused_variables))]
+    pub async fn open(url: &str, purpose: Purpose, connections: u32, may_create: bool) -> Result<Self> {
+        let (scheme, rest) = url.split_once(':').unwrap_or_default();
+        let scheme = scheme.to_ascii_lowercase();
+        let url = format!("{scheme}:{rest}");
+        let stall_limit = match purpose {
+            Purpose::Store { stall_limit } => Some(stall_limit),
+            #[cfg(feature = "batch")]
+            Purpose::Batch => None,
+        };
+        match scheme.as_str() {
+            #[cfg(feature = "sqlite")]
+            "sqlite" => sqlite::open(&url, stall_limit, connections, may_create).await,
+            #[cfg(feature = "postgres")]
+            "postgres" | "postgresql" => postgres::open(&url, stall_limit, connections).await,
+            #[cfg(feature = "mysql")]
+            "mysql" | "mariadb" => mysql::open(&url, stall_limit, connections).await,
+            _ => Err(Error::config("the settings let through a store whose feature is off")),
+        }
+    }
+
+    pub fn backend(&self) -> Backend {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(_) => Backend::Sqlite,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => Backend::Postgres,
+            #[cfg(feature = "mysql")]
+            Self::MySql(_) => Backend::MySql,
+        }
+    }
+
+    pub async fn close(&self) {
+        let closed = async { each_driver!(Self, self, (pool, _) => pool.close().await) };
+        drop(tokio::time::timeout(Duration::from_millis(500), closed).await);
+    }
+
+    pub async fn link(&self) -> Result<Link> {
+        Ok(each_driver!(Self, self, (pool, _) => Link::new(pool.acquire().await?.into(), self.clone())))
+    }
+}
+
+/// Connects once without the pool, which would hide the cause of a failure behind its retries.
+async fn probe(options: &impl ConnectOptions<Connection: Sized>) -> Result<(), sqlx::Error> {
+    let timed_out = |_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
+    tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await.map_err(timed_out)??.close().await
+}
+
+fn cannot_open(place: &str, cause: sqlx::Error, fix: &str) -> Error {
+    Error::new(ErrorKind::Store, format!("could not open the store ({place}): {}; {fix}", Error::from(cause)))
+}
+
+fn bad_url(cause: impl std::fmt::Display) -> Error {
+    Error::config(format!("the `store` URL is malformed: {cause}"))
+}
+
+fn pool<D: sqlx::Database>(connections: u32, session_setup: String) -> PoolOptions<D>
+where
+    for<'c> &'c mut D::Connection: sqlx::Executor<'c>,
+{
+    PoolOptions::new().max_connections(connections).acquire_timeout(Duration::from_secs(3)).after_connect(
+        move |connection, _| {
+            let setup = sqlx::raw_sql(sqlx::AssertSqlSafe(session_setup.clone()));
+            Box::pin(async move { sqlx::Executor::execute(connection, setup).await.map(drop) })
+        },
+    )
+}
+
+/// Parses a server's URL, and refuses one whose password would be taken for a part that errors show.
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+fn server_url(url: &str) -> Result<url::Url> {
+    const FIX: &str = "write `scheme://user:password@host:port/database`, with any `/ ? # @ %` in the password percent-encoded";
+    let parsed = url::Url::parse(url).map_err(|cause| bad_url(format!("{cause}; {FIX}")))?;
+    let stray_at = parsed.query_pairs().any(|(name, _)| name.contains('@'));
+    if stray_at || parsed.path().contains('@') || parsed.fragment().is_some() || parsed.cannot_be_a_base() {
+        return Err(bad_url(FIX));
+    }
+    Ok(parsed)
+}
+
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+const SERVER_FIX: &str = "check that the server is up, and the user, password and database in `store`";
+
+#[cfg(feature = "postgres")]
+mod postgres {
+    use super::*;
+
+    /// The driver logs any other with its value, which may be a password under a misspelt name.
+    const PARAMETERS: [&str; 17] = [
+        "sslmode",
+        "ssl-mode",
+        "sslrootcert",
+        "ssl-root-cert",
+        "ssl-ca",
+        "sslcert",
+        "ssl-cert",
+        "sslkey",
+        "ssl-key",
+        "statement-cache-capacity",
+        "host",
+        "hostaddr",
+        "port",
+        "dbname",
+        "user",
+        "password",
+        "application_name",
+    ];
+
+    pub async fn open(url: &str, stall_limit: Option<Duration>, connections: u32) -> Result<Database> {
+        let mut url = server_url(url)?;
+        let (known, unknown): (Vec<_>, Vec<_>) = url
+            .query_pairs()
+            .into_owned()
+            .partition(|(name, _)| PARAMETERS.contains(&name.as_str()) || name.starts_with("options"));
+        for (name, _) in unknown {
+            crate::log::say!(
+                WARN,
+                "the `store` URL's parameter {} is unknown, and is ignored",
+                scheduled_cron::keys::quoted(&name)
+            );
+        }
+        url.query_pairs_mut().clear().extend_pairs(known);
+        let options =
+            sqlx::postgres::PgConnectOptions::from_url(&url).map_err(bad_url)?.disable_statement_logging();
+        let place = format!("PostgreSQL at {}:{}", options.get_host(), options.get_port());
+        probe(&options).await.map_err(|cause| cannot_open(&place, cause, SERVER_FIX))?;
+        // A queue's statistics are always out of date, and a plan made while the table was small
+        // would scan it once it is large. Each of our statements has an index to use.
+        let setup = stall_limit.map(|limit| {
+            format!(
+                "SET idle_in_transaction_session_timeout = {}; SET enable_seqscan = off; SET enable_bitmapscan = off; \
+                 SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off; SET plan_cache_mode = force_generic_plan",
+                limit.as_millis().min(i32::MAX as u128)
+            )
+        });
+        Ok(Database::Postgres((pool(connections, setup.unwrap_or_default()).connect_lazy_with(options), ())))
+    }
+}
+
+#[cfg(feature = "mysql")]
+mod mysql {
+    use super::*;
+
+    pub async fn open(url: &str, stall_limit: Option<Duration>, connections: u32) -> Result<Database> {
+        let options = sqlx::mysql::MySqlConnectOptions::from_url(&server_url(url)?)
+            .map_err(bad_url)?
+            .disable_statement_logging();
+        let place = format!("MySQL at {}:{}", options.get_host(), options.get_port());
+        probe(&options).await.map_err(|cause| cannot_open(&place, cause, SERVER_FIX))?;
+        // The default level would lock the gaps between rows, and read from an old snapshot.
+        let mut setup = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED".to_owned();
+        setup.extend(
+            stall_limit
+                .map(|limit| format!("; SET SESSION wait_timeout = {}", limit.as_secs().clamp(1, 86_400))),
+        );
+        Ok(Database::MySql((pool(connections, setup).connect_lazy_with(options), ())))
+    }
+}
+
+#[cfg(feature = "sqlite")]
+pub(super) mod sqlite {
+    use std::{
+        collections::BTreeMap,
+        path::PathBuf,
+        sync::{Arc, Mutex, PoisonError},
+    };
+
+    use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
+
+    use super::*;
+
+    /// Writers in one process queue here. SQLite's own lock is not fair: a writer that comes
+    /// straight back would keep those that poll for it out.
+    pub type Turnstile = Arc<tokio::sync::Mutex<()>>;
+
+    pub async fn open(
+        url: &str,
+        stall_limit: Option<Duration>,
+        connections: u32,
+        may_create: bool,
+    ) -> Result<Database> {
+        let options: SqliteConnectOptions = url.parse().map_err(bad_url)?;
+        if url.contains(":memory:")
+            || url.contains("mode=memory")
+            || options.get_filename().as_os_str().is_empty()
+        {
+            return Err(bad_url(
+                "SQLite needs a file, as in `sqlite://jobs.db`; to keep jobs in memory, set no `store`",
+            ));
+        }
+        let options = options
+            .create_if_missing(may_create)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .busy_timeout(Duration::from_secs(if stall_limit.is_some() { 30 } else { 600 }))
+            .disable_statement_logging();
+        let path = options.get_filename();
+        let mut opened = probe(&options).await;
+        // Switching a new file to WAL does not wait for other nodes that do the same.
+        for _ in 0..100 {
+            if opened
+                .as_ref()
+                .err()
+                .and_then(|error| error.as_database_error()?.code())
+                .is_some_and(|code| code == "5")
+            {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+                opened = probe(&options).await;
+            }
+        }
+        let place = format!("SQLite file {}", path.display());
+        opened.map_err(|cause| {
+            cannot_open(&place, cause, "check that its folder exists and may be written to")
+        })?;
+
+        static TURNSTILES: Mutex<BTreeMap<PathBuf, Turnstile>> = Mutex::new(BTreeMap::new());
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let turnstile =
+            Arc::clone(TURNSTILES.lock().unwrap_or_else(PoisonError::into_inner).entry(path).or_default());
+        Ok(Database::Sqlite((pool(connections, String::new()).connect_lazy_with(options), turnstile)))
+    }
+}

@@ -1,0 +1,110 @@
+//! One way to talk to SQLite, PostgreSQL and MySQL, for the store and for batch jobs.
+
+mod bulk;
+mod connect;
+mod link;
+mod schema;
+mod value;
+
+pub(crate) use bulk::marks;
+pub(crate) use connect::{Database, Purpose};
+pub(crate) use link::Link;
+pub use schema::schema_sql;
+pub use value::{SqlRow, SqlValue};
+
+use crate::{Error, ErrorKind};
+
+/// A kind of database.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    /// SQLite.
+    Sqlite,
+    /// PostgreSQL.
+    Postgres,
+    /// MySQL or MariaDB.
+    MySql,
+}
+
+/// Runs one expression on whichever variant an enum of drivers has.
+macro_rules! each_driver {
+    ($kind:ident, $value:expr, $inner:pat => $body:expr) => {
+        match $value {
+            #[cfg(feature = "sqlite")]
+            $kind::Sqlite($inner) => $body,
+            #[cfg(feature = "postgres")]
+            $kind::Postgres($inner) => $body,
+            #[cfg(feature = "mysql")]
+            $kind::MySql($inner) => $body,
+        }
+    };
+}
+use each_driver;
+
+/// The parameters of a statement.
+macro_rules! values {
+    ($($value:expr),* $(,)?) => { [$($crate::sql::SqlValue::from($value)),*] };
+}
+pub(crate) use values;
+
+/// How a statement went wrong, where the caller can do something about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    Duplicate,
+    /// The database gave this transaction up in favour of another. It may be tried again.
+    Conflict,
+    /// The values were refused.
+    Data,
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        let fault = error.as_database_error().and_then(|refusal| {
+            let code = refusal.code().unwrap_or_default();
+            match refusal.kind() {
+                sqlx::error::ErrorKind::UniqueViolation => Some(Fault::Duplicate),
+                sqlx::error::ErrorKind::Other if code.len() != 5 => None,
+                // SQLSTATE classes: 40 is a rollback, 22 a bad value, 23 a constraint.
+                sqlx::error::ErrorKind::Other if code.starts_with("40") => Some(Fault::Conflict),
+                sqlx::error::ErrorKind::Other if !code.starts_with("22") && !code.starts_with("23") => None,
+                _ => Some(Fault::Data),
+            }
+        });
+        let message = match &error {
+            sqlx::Error::PoolTimedOut => "the database accepts no connection; check that it is up".to_owned(),
+            sqlx::Error::Database(refusal) => format!("the database says: {}", refusal.message()),
+            other => other.to_string(),
+        };
+        Self::new(ErrorKind::Store, message).with_fault(fault)
+    }
+}
+
+/// Text as a key. PostgreSQL cannot hold a NUL, so it is escaped in a way that keeps byte order.
+pub(crate) fn to_key(text: &str) -> String {
+    text.replace('\x01', "\x01\x02").replace('\0', "\x01\x01")
+}
+
+pub(crate) fn from_key(key: String) -> String {
+    if !key.contains('\x01') {
+        return key;
+    }
+    let mut characters = key.chars();
+    let unescaped = || match characters.next()? {
+        '\x01' => Some(if characters.next() == Some('\x01') { '\0' } else { '\x01' }),
+        other => Some(other),
+    };
+    std::iter::from_fn(unescaped).collect()
+}
+
+/// A random positive number that no other node will draw.
+pub(crate) fn new_token() -> i64 {
+    use std::hash::{BuildHasher, RandomState};
+    (RandomState::new().hash_one(()) >> 1) as i64
+}
+
+/// A runtime for the scheduler's own I/O, which never goes on the caller's.
+pub(crate) fn io_runtime() -> crate::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|error| Error::system("start a Tokio runtime", &error))
+}

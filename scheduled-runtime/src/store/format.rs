@@ -1,0 +1,186 @@
+//! The JSON in a job's row. What is written here is stored format: add fields, and never change one.
+
+use std::collections::BTreeMap;
+
+use scheduled_cron::keys::{Key, Keys, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Failure, Outcome, Trigger,
+    engine::Attempt,
+    options::Options,
+    time::{self, Nanos},
+    trigger::{Rule, zone_name},
+};
+
+type KeyTexts = BTreeMap<String, String>;
+
+/// What a job is, in the keys that the attribute has.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Spec {
+    triggers: Vec<KeyTexts>,
+    /// For a declared job, those that are not the default. For an added one, those that are not
+    /// its handler's, so that it follows a deploy that changes the attribute.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    keys: KeyTexts,
+}
+
+impl Spec {
+    pub fn write<'a>(
+        triggers: impl Iterator<Item = &'a Trigger>,
+        options: &Options,
+        base: &Options,
+    ) -> String {
+        to_json(&Self { triggers: triggers.map(trigger_keys).collect(), keys: option_keys(options, base) })
+    }
+
+    /// `spec` with another trigger and the same keys.
+    pub fn with_trigger(spec: &str, trigger: &Trigger) -> String {
+        let keys = serde_json::from_str::<Self>(spec).map(|spec| spec.keys).unwrap_or_default();
+        to_json(&Self { triggers: vec![trigger_keys(trigger)], keys })
+    }
+
+    pub fn read(json: &str, base: &Options) -> Result<(Vec<Trigger>, Options), String> {
+        let spec: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        let triggers = spec.triggers.into_iter().map(|texts| Trigger::from_keys(&read_keys(texts)?));
+        Ok((triggers.collect::<Result<_, _>>()?, base.with(&read_keys(spec.keys)?)?))
+    }
+}
+
+fn read_keys(texts: KeyTexts) -> Result<Keys, String> {
+    let given = texts.into_iter().map(|(name, text)| Ok((name.parse()?, Value::from(text))));
+    Keys::read(&given.collect::<Result<Vec<_>, String>>()?, jiff::tz::db()).map_err(|error| error.message)
+}
+
+fn texts(pairs: impl IntoIterator<Item = (Key, Option<String>)>) -> KeyTexts {
+    pairs.into_iter().filter_map(|(key, text)| Some((key.name().to_owned(), text?))).collect()
+}
+
+fn trigger_keys(trigger: &Trigger) -> KeyTexts {
+    let timing = match &trigger.rule {
+        Rule::Cron(cron) => (Key::Cron, Some(cron.to_string())),
+        Rule::FixedDelay(delay) => (Key::FixedDelay, Some(time::in_words(*delay))),
+        Rule::FixedRate(period) => (Key::FixedRate, Some(time::in_words(*period))),
+        Rule::OnceAt(at) => (Key::OnceAt, Some(time::timestamp(*at).to_string())),
+        Rule::Once => (Key::OnceAt, None),
+        Rule::OnDemand => return texts([(Key::OnDemand, Some("true".to_owned()))]),
+        Rule::Disabled => return texts([(Key::Cron, Some("-".to_owned()))]),
+    };
+    let cron = if let Rule::Cron(cron) = &trigger.rule { Some(cron) } else { None };
+    let modifiers = trigger.modifiers();
+    texts([
+        timing,
+        (Key::Dialect, cron.and_then(|cron| Some(cron.dialect()?.to_string()))),
+        (Key::Zone, cron.and(modifiers.zone.as_ref()).and_then(zone_name)),
+        (Key::InitialDelay, modifiers.initial_delay.map(|delay| time::in_words(time::length(delay)))),
+        (Key::Times, modifiers.times.filter(|_| trigger.rule != Rule::Once).map(|times| times.to_string())),
+        (Key::StartAt, modifiers.start_at.map(|start| start.to_string())),
+        (Key::EndAt, modifiers.end_at.map(|end| end.to_string())),
+    ])
+}
+
+fn option_keys(options: &Options, base: &Options) -> KeyTexts {
+    let all = |options: &Options| {
+        [
+            (Key::Async, Some(options.overlap.to_string())),
+            (Key::MaxConcurrent, Some(options.max_concurrent.to_string())),
+            (Key::Pool, options.pool.as_ref().map(ToString::to_string)),
+            (Key::Misfire, Some(options.misfire.as_str().to_owned())),
+            (Key::Jitter, Some(time::in_words(options.jitter))),
+            (Key::Timeout, options.timeout.map(time::in_words)),
+            (Key::Retries, Some(options.retries.to_string())),
+            (Key::RetryBackoff, Some(time::in_words(options.retry_backoff))),
+            (Key::Recover, Some(options.recover.to_string())),
+        ]
+    };
+    if options == base {
+        return KeyTexts::new();
+    }
+    // `max_concurrent` is not valid without `async` beside it.
+    let is_needed = |key| key == Key::Async && options.max_concurrent != base.max_concurrent;
+    texts(
+        all(options)
+            .into_iter()
+            .zip(all(base))
+            .filter(|(own, inherited)| own != inherited || is_needed(own.0))
+            .map(|(own, _)| own),
+    )
+}
+
+/// Where a job stands. All times are on the database's clock.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct State {
+    /// For each trigger, its next slot and how many runs it has started.
+    pub next: Vec<(Nanos, u32)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub paused: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub runs: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub failures: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub skips: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_finished: Nanos,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_trouble: Option<(String, Vec<String>)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<SavedAttempt>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub leases: Vec<Lease>,
+}
+
+/// Slot, due time, number, failures, crashes, by hand, recovery, and the triggers charged.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct SavedAttempt(Nanos, Nanos, u32, u32, u32, bool, bool, u32);
+
+impl From<Attempt> for SavedAttempt {
+    fn from(Attempt { slot, due, number, failures, crashes, manual, recovery, charged }: Attempt) -> Self {
+        Self(slot, due, number, failures, crashes, manual, recovery, charged)
+    }
+}
+
+impl From<SavedAttempt> for Attempt {
+    fn from(
+        SavedAttempt(slot, due, number, failures, crashes, manual, recovery, charged): SavedAttempt,
+    ) -> Self {
+        Self { slot, due, number, failures, crashes, manual, recovery, charged }
+    }
+}
+
+/// A node's right to one run. Only the holder of its token can record that run's end.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Lease {
+    pub token: i64,
+    pub node: smol_str::SmolStr,
+    pub since: Nanos,
+    pub until: Nanos,
+    pub attempt: SavedAttempt,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub superseded: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub data_edited: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cancelled: bool,
+}
+
+pub(super) fn outcome(name: &str, chain: Vec<String>) -> Outcome {
+    let failure = Failure::from_chain(chain);
+    match name {
+        "succeeded" => Outcome::Succeeded,
+        "panicked" => Outcome::Panicked(failure),
+        "timed_out" => Outcome::TimedOut,
+        "cancelled" => Outcome::Cancelled,
+        "interrupted" => Outcome::Interrupted(failure),
+        _ => Outcome::Failed(failure),
+    }
+}
+
+pub(super) fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("our own types have only text for keys")
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

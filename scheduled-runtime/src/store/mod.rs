@@ -1,0 +1,201 @@
+//! Jobs in a database, which is all the coordination that a cluster has.
+//!
+//! A job is one row. To do anything with it, a node locks the row, rebuilds the engine's
+//! [`Agenda`](crate::engine::Agenda) from it, applies the engine's own rules on the database's clock,
+//! and writes it back. A run is a lease in that row. One thread [claims](claimer) and another
+//! [serves calls](desk).
+
+mod chores;
+mod claimer;
+mod desk;
+mod edits;
+mod format;
+mod member;
+mod nodes;
+mod reads;
+mod row;
+mod tables;
+mod turn;
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, atomic::Ordering, mpsc},
+};
+
+use self::{claimer::Claimer, desk::Desk, edits::Taken, member::Member};
+use crate::{
+    Activity, Error, ErrorKind, JobPage, JobQuery, JobStatus, Node, Reply, Result, Run,
+    config::Settings,
+    engine::{Edit, NewJob, Runnable},
+    executor::{Executor, Hold},
+    handler::Handler,
+    sql::{self, Database, Purpose},
+    time::{self, Nanos},
+};
+
+pub(crate) struct Store {
+    member: Arc<Member>,
+    desk: Desk,
+}
+
+/// A store whose node claims nothing yet.
+pub(crate) struct Opened(mpsc::Sender<()>);
+
+impl Opened {
+    pub fn begin(self) {
+        // The thread that waits for this ends only after it.
+        let _ = self.0.send(());
+    }
+}
+
+impl Store {
+    /// Connects, migrates and writes the declared jobs.
+    pub fn open(
+        url: &str,
+        settings: &Settings,
+        executor: &Arc<Executor>,
+        declared: Vec<NewJob<Handler>>,
+    ) -> Result<Opened> {
+        check(executor, &declared)?;
+        let member = Arc::new(Member::new(settings, executor)?);
+        let purpose =
+            Purpose::Store { stall_limit: (settings.lease / 3).max(std::time::Duration::from_secs(1)) };
+        let desk =
+            Desk::open(url.to_owned(), purpose, settings.migrate, Arc::clone(&member), executor.stopped())?;
+        let store = executor.store.get_or_init(|| Self { member, desk });
+        store.put_all(executor, declared, Taken::Redeclare).wait()?;
+
+        let (ready, reply) = Reply::channel();
+        let (go, signal) = mpsc::channel();
+        let (url, member, hold) = (url.to_owned(), Arc::clone(&store.member), Hold::new(executor));
+        let claim = move || {
+            let opened = sql::io_runtime().and_then(|runtime| {
+                Ok((runtime.block_on(Database::open(&url, purpose, 2, false))?, runtime))
+            });
+            ready.send(opened.as_ref().map(drop).map_err(Error::clone));
+            if let Ok((database, runtime)) = opened {
+                // A start-up that fails drops the sender, and shuts down, so the claimer only leaves.
+                while signal.recv().is_err() && !hold.executor().read(|engine, _| engine.is_stopping()) {
+                    hold.executor().store_bell.wait(time::duration(time::SECOND));
+                }
+                Claimer::new(member, Arc::clone(hold.executor()), database).run(&runtime, hold);
+            }
+        };
+        std::thread::Builder::new()
+            .name("scheduled-claim".to_owned())
+            .spawn(claim)
+            .map_err(|error| Error::system("start a thread", &error))?;
+        reply.wait().map(|()| Opened(go))
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.member.is_up.load(Ordering::Relaxed)
+    }
+
+    pub fn put(&self, executor: &Arc<Executor>, job: NewJob<Handler>, replace: bool) -> Reply<()> {
+        if !replace {
+            return self.add_all(executor, vec![job]);
+        }
+        let is_local = executor.read(|engine, _| engine.contains(&job.id));
+        let checked = match job.options.local {
+            true if is_local => return executor.change(|engine, now| engine.put(&job, true, now)).into(),
+            true => return self.add_all(executor, vec![job]),
+            false => check(executor, std::slice::from_ref(&job)),
+        };
+        checked.map_or_else(|error| Err(error).into(), |()| self.put_all(executor, vec![job], Taken::Replace))
+    }
+
+    pub fn add_all(&self, executor: &Arc<Executor>, jobs: Vec<NewJob<Handler>>) -> Reply<()> {
+        // A local job never waits for the store, so only declared ids are known to be taken there.
+        if jobs.iter().all(|job| job.options.local) {
+            let declared = jobs.iter().find(|job| self.member.handlers.contains_key(job.id.as_str()));
+            return declared
+                .map_or_else(
+                    || executor.change(|engine, now| engine.add_all(&jobs, now)),
+                    |job| Err(Error::duplicate_job(&job.id)),
+                )
+                .into();
+        }
+        check(executor, &jobs)
+            .map_or_else(|error| Err(error).into(), |()| self.put_all(executor, jobs, Taken::Refuse))
+    }
+
+    fn put_all(&self, executor: &Arc<Executor>, jobs: Vec<NewJob<Handler>>, taken: Taken) -> Reply<()> {
+        let extra_time = jobs.len() as Nanos * time::SECOND / 1000;
+        self.desk.write(executor, extra_time, move |link, member| {
+            Box::pin(async move { edits::put(link, member, &jobs, taken).await })
+        })
+    }
+
+    pub fn edit(&self, executor: &Arc<Executor>, id: &str, edits: Vec<Edit>) -> Reply<()> {
+        let id = id.to_owned();
+        self.desk.write(executor, 0, move |link, member| {
+            Box::pin(async move { edits::edit(link, member, &id, edits).await })
+        })
+    }
+
+    pub fn job(&self, id: &str) -> Reply<Option<JobStatus>> {
+        let id = id.to_owned();
+        self.desk.read(move |link, member| Box::pin(async move { reads::job(link, member, &id).await }))
+    }
+
+    pub fn jobs(&self, query: JobQuery, local: Vec<JobStatus>) -> Reply<JobPage> {
+        self.desk.read(move |link, member| Box::pin(reads::jobs(link, member, query, local)))
+    }
+
+    pub fn history(&self, id: &str, most: usize, local: Vec<Run>) -> Reply<Vec<Run>> {
+        let id = id.to_owned();
+        self.desk.read(move |link, _| {
+            Box::pin(async move {
+                let mut runs = [tables::history(link, &id, most).await?, local].concat();
+                runs.sort_by_key(|run| std::cmp::Reverse(run.finished_at));
+                runs.truncate(most);
+                Ok(runs)
+            })
+        })
+    }
+
+    pub fn activity(&self, most: usize, local: Activity) -> Reply<Activity> {
+        self.desk.read(move |link, member| Box::pin(reads::activity(link, member, most, local)))
+    }
+
+    pub fn nodes(&self) -> Reply<Vec<Node>> {
+        self.desk.read(|link, _| Box::pin(nodes::list(link)))
+    }
+}
+
+/// Finds what keeps these jobs out of the store, short of asking it.
+fn check(executor: &Executor, jobs: &[NewJob<Handler>]) -> Result<()> {
+    let mut ids = HashSet::with_capacity(jobs.len());
+    jobs.iter().try_for_each(|job| {
+        let invalid = |problem: &str| Error::of_job(ErrorKind::InvalidJob, &job.id, problem);
+        if job.options.local {
+            return Err(invalid("local and stored jobs cannot be added as one; make two calls"));
+        }
+        if job.handler.name().is_none() {
+            return Err(invalid(
+                "a closure cannot be stored, since another node or a later start could not call it; \
+                 add `.local()`, or make it a `#[scheduled(on_demand)]` function and use `Job::from_handler`",
+            ));
+        }
+        executor.read(|engine, _| {
+            if engine.contains(&job.id) {
+                return Err(Error::of_job(
+                    ErrorKind::DuplicateJob,
+                    &job.id,
+                    "a local job has this id; choose another, or remove that job first",
+                ));
+            }
+            engine.lane_for(&job.options, &job.handler).map_err(|problem| invalid(&problem))
+        })?;
+        if ids.insert(&job.id) { Ok(()) } else { Err(Error::duplicate_job(&job.id)) }
+    })
+}
+
+/// A connection can go silent, and no call may hang on it.
+async fn within<T>(limit: Nanos, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let timed_out = |_| {
+        Error::new(ErrorKind::Store, format!("the database did not answer within {}", time::in_words(limit)))
+    };
+    tokio::time::timeout(time::duration(limit), work).await.map_err(timed_out)?
+}
