@@ -17,6 +17,8 @@ pub struct Builder {
     pub(crate) only: Option<Vec<String>>,
     pub(crate) states: States,
     pub(crate) listeners: Vec<Box<dyn Listener>>,
+    #[cfg(feature = "batch")]
+    pub(crate) batch_jobs: Vec<crate::batch::BatchJob>,
 }
 
 /// A time zone or its name, for [`Builder::zone`].
@@ -153,6 +155,13 @@ impl Builder {
     /// Adds a listener. They are called in the order given.
     pub fn listener(mut self, listener: impl Listener) -> Self {
         self.listeners.push(Box::new(listener));
+        self
+    }
+
+    /// Adds a batch job, to be launched by its name.
+    #[cfg(feature = "batch")]
+    pub fn batch_job(mut self, job: crate::batch::BatchJob) -> Self {
+        self.batch_jobs.push(job);
         self
     }
 

@@ -33,8 +33,14 @@ pub enum ErrorKind {
     InvalidJob,
     /// The data is over 1 MiB, or does not fit the type.
     InvalidData,
-    /// The run would overlap one that is going or waiting to start.
+    /// The run would overlap one that is going or waiting to start, or the batch instance is running.
     AlreadyRunning,
+    /// The batch instance has completed before.
+    AlreadyComplete,
+    /// The batch execution failed.
+    BatchFailed,
+    /// The batch execution was stopped.
+    BatchStopped,
     /// The scheduler has been shut down.
     ShutDown,
     /// A setting, a placeholder or a state is wrong or missing.
@@ -87,6 +93,16 @@ impl Error {
 
     pub(crate) fn shut_down() -> Self {
         Self::new(ErrorKind::ShutDown, "the scheduler has been shut down; start a new one")
+    }
+
+    /// Whether the database failed, as opposed to refusing some values.
+    #[cfg(feature = "batch")]
+    pub(crate) fn is_outage(&self) -> bool {
+        #[cfg(store)]
+        if matches!(self.fault, Some(crate::sql::Fault::Data | crate::sql::Fault::Duplicate)) {
+            return false;
+        }
+        self.kind == ErrorKind::Store
     }
 
     /// The sort of error.

@@ -23,6 +23,8 @@
 //! No Cargo feature is on by default: `sqlite`, `postgres` and `mysql` add a store, `batch`
 //! restartable batch jobs, `admin` an HTTP API and a page, and `metrics` figures for that crate.
 
+#[cfg(feature = "batch")]
+pub mod batch;
 mod builder;
 mod config;
 mod context;
@@ -44,6 +46,8 @@ mod scheduler;
 mod simulation;
 #[cfg(store)]
 mod sql;
+#[cfg(any(store, feature = "batch"))]
+mod sql_value;
 mod startup;
 mod state;
 mod status;

@@ -1,6 +1,12 @@
 //! Lines that must be seen: through `tracing`, or on standard error where no subscriber is set.
 
-use std::{fmt, io::Write};
+use std::{
+    fmt,
+    io::Write,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+use crate::Failure;
 
 /// `say!(WARN, job = id, "…")`. The message must pass users' text through `quoted` or `one_line`.
 macro_rules! say {
@@ -23,7 +29,7 @@ pub(crate) fn to_stderr(level: tracing::Level, message: fmt::Arguments) {
     // A closed or full standard error must not take a job's thread down.
     if cfg!(panic = "unwind") {
         // Only this macro's output is captured in users' tests.
-        let _ = std::panic::catch_unwind(|| eprint!("{line}"));
+        let _ = catch_unwind(|| eprint!("{line}"));
     } else {
         let _ = std::io::stderr().write_all(line.as_bytes());
     }
@@ -39,4 +45,14 @@ pub(crate) fn one_line(text: &impl fmt::Display) -> String {
         }
     }
     line
+}
+
+/// Runs user code whose panic is logged, and changes nothing else.
+pub(crate) fn harmless<T: Default>(what: &str, user_code: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(user_code)).unwrap_or_else(|payload| {
+        let message = one_line(&Failure::from_panic(&*payload));
+        // If the subscriber is what panics, it will again.
+        drop(catch_unwind(|| say!(ERROR, "{what} panicked: {message}")));
+        T::default()
+    })
 }

@@ -107,6 +107,22 @@ impl Builder {
         Ok(Simulation::new(scheduler, now, runs))
     }
 
+    /// Opens the batch jobs alone, for a program that runs no scheduler. It reads the same settings,
+    /// and runs no `#[scheduled]` function.
+    ///
+    /// # Errors
+    ///
+    /// If a setting or a batch job is wrong, or the store cannot be opened.
+    #[cfg(feature = "batch")]
+    pub fn open_batch(mut self) -> Result<crate::batch::Batch> {
+        // A settings file that is shared with a service names jobs that this program does not have.
+        let sources = Sources::all(self.config_file.as_deref(), std::mem::take(&mut self.entries), None)?;
+        let (scheduler, _) =
+            self.only([""; 0]).assemble(&sources, Settings::read(&sources)?, Clocks::real(), None)?;
+        scheduler.executor.begin()?;
+        Ok(scheduler.batch())
+    }
+
     fn launch(mut self, runtime: Option<Handle>, in_foreground: bool) -> Result<Scheduler> {
         let names = registry::declared_names();
         if in_foreground && names.is_empty() {
@@ -116,7 +132,8 @@ impl Builder {
                  names it: add `use my_jobs as _;`, with that crate's name, next to `main`",
             ));
         }
-        let sources = Sources::all(self.config_file.as_deref(), std::mem::take(&mut self.entries), &names)?;
+        let sources =
+            Sources::all(self.config_file.as_deref(), std::mem::take(&mut self.entries), Some(&names))?;
         let settings = Settings::read(&sources)?;
         let (scheduler, jobs) = self.assemble(&sources, settings.clone(), Clocks::real(), runtime)?;
         let started = scheduler.set_going(&settings, jobs, in_foreground);
@@ -151,6 +168,8 @@ impl Builder {
             handlers,
             Reporter::new(self.listeners),
             UserRuntime::new(runtime),
+            #[cfg(feature = "batch")]
+            crate::batch::Launcher::open(self.batch_jobs, &settings)?,
         );
         Ok((Scheduler { executor }, jobs))
     }

@@ -145,3 +145,16 @@ fn cluster() {
 fn schema() {
     assert_has(&output_of(example("schema").arg("mysql"), 0), &["scheduled_jobs", "VARBINARY"]);
 }
+
+#[cfg(feature = "batch")]
+#[test]
+fn batch_tasklets() {
+    let output = output_of(&mut example("batch_tasklets"), 0);
+    for word in ["hello", "goodbye"] {
+        let greetings = output.matches(&format!("{word}, for the slot")).count();
+        assert!(
+            greetings >= 2 && greetings == output.matches(&format!(": {word} completed")).count(),
+            "{output}"
+        );
+    }
+}

@@ -4,6 +4,8 @@
 mod support;
 
 mod attribute;
+#[cfg(feature = "batch")]
+mod batch;
 mod control;
 mod examples;
 #[cfg(feature = "metrics")]

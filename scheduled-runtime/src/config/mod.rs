@@ -57,15 +57,20 @@ impl Sources {
         Self { entries, reads_environment: false }.checked(jobs)
     }
 
-    pub fn all(config_file: Option<&Path>, builder: Vec<Entry>, jobs: &[&str]) -> Result<Self> {
+    /// Without `jobs`, the names of jobs are not checked.
+    pub fn all(config_file: Option<&Path>, builder: Vec<Entry>, jobs: Option<&[&str]>) -> Result<Self> {
         let mut entries = file::read(config_file)?;
         let pools = entries.iter().chain(&builder).filter_map(|entry| match &entry.path[..] {
             [table, name] if table == "pools" => Some(name.as_str()),
             _ => None,
         });
-        let from_environment = environment::read(jobs, &pools.collect::<Vec<_>>())?;
+        let from_environment = environment::read(jobs.unwrap_or_default(), &pools.collect::<Vec<_>>())?;
         entries.extend(from_environment.into_iter().chain(builder));
-        Self { entries, reads_environment: true }.checked(jobs)
+        let sources = Self { entries, reads_environment: true };
+        match jobs {
+            Some(jobs) => sources.checked(jobs),
+            None => Ok(sources),
+        }
     }
 
     fn checked(self, jobs: &[&str]) -> Result<Self> {

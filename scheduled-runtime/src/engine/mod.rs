@@ -87,6 +87,8 @@ pub(crate) enum Event<H> {
         lane: LaneId,
         error: std::io::Error,
     },
+    /// A shutdown has stopped waiting for this many guests.
+    GuestsLeft(usize),
     /// A declared job has run its last slot.
     Ended(SmolStr),
     /// Dropping a closure runs user code.
@@ -117,6 +119,8 @@ pub(crate) struct Engine<H> {
     clock_offset: Nanos,
     /// When a shutdown stops waiting for runs.
     stop_by: Option<Nanos>,
+    /// Work other than runs that a shutdown waits for, until then.
+    pub guests: usize,
     skips: Vec<Skip>,
     pub exchange: stored::Exchange,
     pub events: Vec<Event<H>>,
@@ -146,6 +150,7 @@ impl<H: Runnable> Engine<H> {
             watch: watch::Watch::default(),
             clock_offset: now.offset,
             stop_by: None,
+            guests: 0,
             skips: Vec::new(),
             exchange: stored::Exchange::default(),
             events: Vec::new(),

@@ -39,7 +39,7 @@ impl Watch {
 impl<H: Runnable> Engine<H> {
     /// When [`check`](Self::check) next has something to do.
     pub fn next_check(&self) -> Wake {
-        let stop_by = self.stop_by.filter(|_| !self.running.is_empty()).unwrap_or(NEVER);
+        let stop_by = self.stop_by.filter(|_| !self.running.is_empty() || self.guests > 0).unwrap_or(NEVER);
         Wake {
             wall: self.next_expiry(),
             monotonic: self.watch.next_round.min(self.watch.next_timeout).min(stop_by),
@@ -62,6 +62,9 @@ impl<H: Runnable> Engine<H> {
             self.make_round(now);
         }
         if self.stop_by.is_some_and(|stop_by| stop_by <= now.monotonic) {
+            if self.guests > 0 {
+                self.events.push(Event::GuestsLeft(std::mem::take(&mut self.guests)));
+            }
             for key in self.running().collect::<Vec<RunKey>>() {
                 self.running[key].run.tell(Stop::Abandon);
                 self.finish(key, Ending::Dropped, now);

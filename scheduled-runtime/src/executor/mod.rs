@@ -19,6 +19,8 @@ pub(crate) use self::{
 pub(crate) use clock::Clocks;
 pub(crate) use report::Reporter;
 pub(crate) use runtime::UserRuntime;
+#[cfg(feature = "batch")]
+pub(crate) use shutdown::Guest;
 
 use self::{
     crew::{Bench, Crew},
@@ -45,6 +47,8 @@ pub(crate) struct Executor {
     pub reporter: Reporter,
     pub runtime: UserRuntime,
     pub rules: Rules,
+    #[cfg(feature = "batch")]
+    pub batch: Arc<crate::batch::Launcher>,
     #[cfg(store)]
     pub store: std::sync::OnceLock<crate::store::Store>,
 }
@@ -76,6 +80,7 @@ impl Executor {
         handlers: Handlers,
         reporter: Reporter,
         runtime: UserRuntime,
+        #[cfg(feature = "batch")] batch: crate::batch::Launcher,
     ) -> Arc<Self> {
         let limits = Limits {
             pool_size: settings.pool_size,
@@ -108,6 +113,8 @@ impl Executor {
             reporter,
             runtime,
             rules,
+            #[cfg(feature = "batch")]
+            batch: Arc::new(batch),
             #[cfg(store)]
             store: std::sync::OnceLock::new(),
         })

@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    panic::{AssertUnwindSafe, catch_unwind},
     sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
@@ -11,10 +10,10 @@ use scheduled_cron::keys::quoted;
 
 use super::Executor;
 use crate::{
-    Context, Failure, Listener, Outcome, Run, Skip, SkipReason,
+    Context, Listener, Outcome, Run, Skip, SkipReason,
     engine::{Event, LaneId, Record},
     handler::Handler,
-    log::{one_line, say},
+    log::{harmless, one_line, say},
     time::{self, Nanos},
 };
 
@@ -92,6 +91,10 @@ impl Reporter {
             Event::Ended(id) => {
                 tracing::info!(target: "scheduled", job = ?id.as_str(), "job {} has no slot left", quoted(&id))
             }
+            Event::GuestsLeft(count) => say!(
+                ERROR,
+                "{count} batch executions outlasted `shutdown_timeout`; launch them again to go on"
+            ),
             Event::Discarded(handler) => drop(handler),
         });
     }
@@ -177,13 +180,4 @@ impl Reporter {
         let key = (skip.job_id.clone(), skip.reason.as_str());
         logged.len() < MOST_JOBS_LOGGED && !logged.contains_key(&key) && logged.insert(key, now).is_none()
     }
-}
-
-fn harmless<T: Default>(what: &str, user_code: impl FnOnce() -> T) -> T {
-    catch_unwind(AssertUnwindSafe(user_code)).unwrap_or_else(|payload| {
-        let message = one_line(&Failure::from_panic(&*payload));
-        // If the subscriber is what panics, it will again.
-        drop(catch_unwind(|| say!(ERROR, "{what} panicked: {message}")));
-        T::default()
-    })
 }

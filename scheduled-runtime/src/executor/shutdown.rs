@@ -72,6 +72,30 @@ impl Drop for Hold {
     }
 }
 
+/// Work that a shutdown waits for as it does for a run: up to `shutdown_timeout`.
+#[cfg(feature = "batch")]
+pub(crate) struct Guest(Arc<Executor>);
+
+#[cfg(feature = "batch")]
+impl Guest {
+    pub fn new(executor: &Arc<Executor>) -> crate::Result<Self> {
+        executor.change(|engine, _| {
+            if engine.is_stopping() {
+                return Err(crate::Error::shut_down());
+            }
+            engine.guests += 1;
+            Ok(Self(Arc::clone(executor)))
+        })
+    }
+}
+
+#[cfg(feature = "batch")]
+impl Drop for Guest {
+    fn drop(&mut self) {
+        self.0.change(|engine, _| engine.guests = engine.guests.saturating_sub(1));
+    }
+}
+
 impl Executor {
     fn address(&self) -> usize {
         std::ptr::from_ref(self).addr()
@@ -122,12 +146,13 @@ impl Executor {
             .map(Caller::Run)
             .chain(state.shutdown.deliveries.iter().copied())
             .collect();
+        let has_guests = state.engine.guests > 0;
         let shutdown = &mut state.shutdown;
         let mut answered = Vec::new();
         if work.iter().all(|caller| shutdown.excused.contains(caller)) {
             answered.append(&mut shutdown.waiting_inside);
         }
-        if work.is_empty() && shutdown.holds == 0 {
+        if work.is_empty() && shutdown.holds == 0 && !has_guests {
             answered.append(&mut shutdown.waiting_outside);
             shutdown.is_complete = true;
             drop(state);

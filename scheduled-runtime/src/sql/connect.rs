@@ -19,10 +19,16 @@ pub(crate) enum Purpose {
     Batch,
 }
 
+impl Purpose {
+    pub fn store(lease: Duration) -> Self {
+        Self::Store { stall_limit: (lease / 3).max(Duration::from_secs(1)) }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) enum Database {
     #[cfg(feature = "sqlite")]
-    Sqlite((sqlx::SqlitePool, sqlite::Turnstile)),
+    Sqlite((sqlx::SqlitePool, super::turnstile::Turnstile)),
     #[cfg(feature = "postgres")]
     Postgres((sqlx::PgPool, ())),
     #[cfg(feature = "mysql")]
@@ -31,7 +37,7 @@ pub(crate) enum Database {
 
 impl Database {
     /// The pool belongs to the runtime that this is called on.
-    #[cfg_attr(not(feature = "sqlite"), allow(unused_variables))]
+    #[allow(unused_variables, reason = "each driver needs only some of them")]
     pub async fn open(url: &str, purpose: Purpose, connections: u32, may_create: bool) -> Result<Self> {
         let (scheme, rest) = url.split_once(':').unwrap_or_default();
         let scheme = scheme.to_ascii_lowercase();
@@ -43,7 +49,7 @@ impl Database {
         };
         match scheme.as_str() {
             #[cfg(feature = "sqlite")]
-            "sqlite" => sqlite::open(&url, stall_limit, connections, may_create).await,
+            "sqlite" => sqlite::open(&url, connections, may_create).await,
             #[cfg(feature = "postgres")]
             "postgres" | "postgresql" => postgres::open(&url, stall_limit, connections).await,
             #[cfg(feature = "mysql")]
@@ -191,27 +197,12 @@ mod mysql {
 }
 
 #[cfg(feature = "sqlite")]
-pub(super) mod sqlite {
-    use std::{
-        collections::BTreeMap,
-        path::PathBuf,
-        sync::{Arc, Mutex, PoisonError},
-    };
-
+mod sqlite {
     use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 
     use super::*;
 
-    /// Writers in one process queue here. SQLite's own lock is not fair: a writer that comes
-    /// straight back would keep those that poll for it out.
-    pub type Turnstile = Arc<tokio::sync::Mutex<()>>;
-
-    pub async fn open(
-        url: &str,
-        stall_limit: Option<Duration>,
-        connections: u32,
-        may_create: bool,
-    ) -> Result<Database> {
+    pub async fn open(url: &str, connections: u32, may_create: bool) -> Result<Database> {
         let options: SqliteConnectOptions = url.parse().map_err(bad_url)?;
         if url.contains(":memory:")
             || url.contains("mode=memory")
@@ -225,7 +216,7 @@ pub(super) mod sqlite {
             .create_if_missing(may_create)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
-            .busy_timeout(Duration::from_secs(if stall_limit.is_some() { 30 } else { 600 }))
+            .busy_timeout(Duration::from_secs(30))
             .disable_statement_logging();
         let path = options.get_filename();
         let mut opened = probe(&options).await;
@@ -246,10 +237,7 @@ pub(super) mod sqlite {
             cannot_open(&place, cause, "check that its folder exists and may be written to")
         })?;
 
-        static TURNSTILES: Mutex<BTreeMap<PathBuf, Turnstile>> = Mutex::new(BTreeMap::new());
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let turnstile =
-            Arc::clone(TURNSTILES.lock().unwrap_or_else(PoisonError::into_inner).entry(path).or_default());
+        let turnstile = crate::sql::turnstile::Turnstile::of(path);
         Ok(Database::Sqlite((pool(connections, String::new()).connect_lazy_with(options), turnstile)))
     }
 }

@@ -2,7 +2,11 @@
 
 use sqlx::{AssertSqlSafe, Executor, pool::PoolConnection};
 
-use super::{Backend, Database, SqlRow, SqlValue, each_driver, value::NativeRow};
+use super::{
+    Backend, Database, Fault, SqlRow, SqlValue, each_driver,
+    row::NativeRow,
+    turnstile::{self, Turn, Turnstile},
+};
 use crate::{
     Error, ErrorKind, Result,
     time::{self, Nanos},
@@ -42,7 +46,7 @@ pub(crate) struct Link {
     pub native: Native,
     database: Database,
     in_transaction: bool,
-    turn_to_write: Option<tokio::sync::OwnedMutexGuard<()>>,
+    turn_to_write: Option<Turn>,
 }
 
 macro_rules! bound {
@@ -72,10 +76,24 @@ impl Link {
         self.database.backend()
     }
 
+    #[cfg(feature = "batch")]
+    pub fn is_in_transaction(&self) -> bool {
+        self.in_transaction
+    }
+
     /// `?` stands for a value on every database. Gives the number of rows changed.
     pub async fn execute(&mut self, sql: &str, values: &[SqlValue]) -> Result<u64> {
+        if self.in_transaction || self.backend() != Backend::Sqlite {
+            return self.execute_now(sql, values).await;
+        }
+        // Only a transaction waits its turn.
+        self.begin().await?;
+        let changed = self.execute_now(sql, values).await?;
+        self.commit().await.map(|()| changed)
+    }
+
+    async fn execute_now(&mut self, sql: &str, values: &[SqlValue]) -> Result<u64> {
         let (sql, backend) = (self.in_dialect(sql, values), self.backend());
-        let _turn = if self.in_transaction { None } else { self.wait_for_turn().await };
         Ok(
             each_driver!(Native, &mut self.native, connection => connection.execute(bound!(sql, values, backend)).await?.rows_affected()),
         )
@@ -108,12 +126,7 @@ impl Link {
         let micros = match self.backend() {
             Backend::Postgres => "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint",
             Backend::MySql => "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
-            Backend::Sqlite => {
-                if !statements.is_empty() {
-                    self.script(statements).await?;
-                }
-                return Ok(time::nanos(jiff::Timestamp::now()));
-            }
+            Backend::Sqlite => return Ok(time::nanos(jiff::Timestamp::now())),
         };
         let rows = self.script(&format!("{statements}SELECT {micros}")).await?;
         Ok(rows
@@ -125,14 +138,24 @@ impl Link {
 
     /// Begins a transaction that may write, and reads the database's clock in the same round trip.
     pub async fn begin(&mut self) -> Result<Nanos> {
-        self.turn_to_write = self.wait_for_turn().await;
         self.in_transaction = true;
-        self.clock_after(match self.backend() {
-            Backend::Sqlite => "BEGIN IMMEDIATE;",
-            Backend::Postgres => "BEGIN ISOLATION LEVEL READ COMMITTED;",
-            Backend::MySql => "BEGIN;",
-        })
-        .await
+        let Some(turnstile) = self.turnstile() else {
+            let level = if self.backend() == Backend::Postgres {
+                "BEGIN ISOLATION LEVEL READ COMMITTED;"
+            } else {
+                "BEGIN;"
+            };
+            return self.clock_after(level).await;
+        };
+        self.turn_to_write = Some(turnstile.wait().await);
+        let since = std::time::Instant::now();
+        loop {
+            match self.script(turnstile::BEGIN).await {
+                Err(error)
+                    if error.fault == Some(Fault::Busy) && since.elapsed() < turnstile::LONGEST_WAIT => {}
+                result => return result.and(self.clock().await),
+            }
+        }
     }
 
     pub async fn commit(&mut self) -> Result<()> {
@@ -155,14 +178,13 @@ impl Link {
         each_driver!(Native, &mut self.native, connection => connection.close_on_drop());
     }
 
-    fn wait_for_turn(&self) -> impl Future<Output = Option<tokio::sync::OwnedMutexGuard<()>>> + use<> {
-        let turnstile: Option<std::sync::Arc<tokio::sync::Mutex<()>>> = match &self.database {
+    fn turnstile(&self) -> Option<Turnstile> {
+        match &self.database {
             #[cfg(feature = "sqlite")]
             Database::Sqlite((_, turnstile)) => Some(turnstile.clone()),
             #[allow(unreachable_patterns)]
             _ => None,
-        };
-        async move { Some(turnstile?.lock_owned().await) }
+        }
     }
 
     /// The clause that locks the rows read. An SQLite transaction has them all already.

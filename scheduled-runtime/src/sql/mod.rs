@@ -3,16 +3,23 @@
 mod bulk;
 mod connect;
 mod link;
+#[cfg(feature = "batch")]
+mod load;
+mod row;
 mod schema;
-mod value;
+mod turnstile;
 
 pub(crate) use bulk::marks;
 pub(crate) use connect::{Database, Purpose};
 pub(crate) use link::Link;
+pub use row::SqlRow;
 pub use schema::schema_sql;
-pub use value::{SqlRow, SqlValue};
 
-use crate::{Error, ErrorKind};
+pub(crate) use crate::sql_value::SqlValue;
+use crate::{
+    Error, ErrorKind, Result,
+    time::{self, Nanos},
+};
 
 /// A kind of database.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +61,8 @@ pub(crate) enum Fault {
     Conflict,
     /// The values were refused.
     Data,
+    /// Another process has SQLite's write lock.
+    Busy,
 }
 
 impl From<sqlx::Error> for Error {
@@ -62,7 +71,10 @@ impl From<sqlx::Error> for Error {
             let code = refusal.code().unwrap_or_default();
             match refusal.kind() {
                 sqlx::error::ErrorKind::UniqueViolation => Some(Fault::Duplicate),
-                sqlx::error::ErrorKind::Other if code.len() != 5 => None,
+                // SQLite's codes are short numbers, whose low byte is 5 for all kinds of busy.
+                sqlx::error::ErrorKind::Other if code.len() != 5 => {
+                    code.parse().is_ok_and(|code: u32| code % 256 == 5).then_some(Fault::Busy)
+                }
                 // SQLSTATE classes: 40 is a rollback, 22 a bad value, 23 a constraint.
                 sqlx::error::ErrorKind::Other if code.starts_with("40") => Some(Fault::Conflict),
                 sqlx::error::ErrorKind::Other if !code.starts_with("22") && !code.starts_with("23") => None,
@@ -102,9 +114,21 @@ pub(crate) fn new_token() -> i64 {
 }
 
 /// A runtime for the scheduler's own I/O, which never goes on the caller's.
-pub(crate) fn io_runtime() -> crate::Result<tokio::runtime::Runtime> {
+pub(crate) fn io_runtime() -> Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .map_err(|error| Error::system("start a Tokio runtime", &error))
+}
+
+/// A connection can go silent, and no call may hang on it.
+pub(crate) async fn within<T>(limit: Nanos, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let timed_out = |_| {
+        Error::new(ErrorKind::Store, format!("the database did not answer within {}", time::in_words(limit)))
+    };
+    tokio::time::timeout(time::duration(limit), work).await.map_err(timed_out)?
+}
+
+pub(crate) fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("our own types have only text for keys")
 }

@@ -28,63 +28,100 @@ const MIGRATIONS_TABLE: Table = Table {
 };
 
 /// Format `n` is the first `n` of these.
-const MIGRATIONS: &[&[Table]] = &[&[
-    Table {
-        name: "scheduled_jobs",
-        columns: &[
-            "id KEY NOT NULL",
-            "handler KEY NOT NULL",
-            "pool KEY NOT NULL",
-            "due_at BIGINT NOT NULL",
-            "running BIGINT NOT NULL",
-            "standing BIGINT NOT NULL",
-            "spec LONG NOT NULL",
-            "state LONG NOT NULL",
-            "data LONG",
-            "declaration LONG",
-            "PRIMARY KEY (id)",
-        ],
-        indexes: &[
-            Index { name: "due", columns: "pool, due_at", only: None },
-            Index { name: "running", columns: "id", only: Some(("running", "> 0")) },
-            Index { name: "failing", columns: "id", only: Some(("standing", "= 1")) },
-        ],
-    },
-    Table {
-        name: "scheduled_runs",
-        columns: &[
-            "job_id KEY NOT NULL",
-            "finished_at BIGINT NOT NULL",
-            "token BIGINT NOT NULL",
-            "sort BIGINT NOT NULL",
-            "scheduled_at BIGINT NOT NULL",
-            "started_at BIGINT NOT NULL",
-            "lateness BIGINT NOT NULL",
-            "attempt BIGINT NOT NULL",
-            "by_hand BIGINT NOT NULL",
-            "outcome KEY NOT NULL",
-            "error LONG",
-            "pool KEY NOT NULL",
-            "node KEY NOT NULL",
-            "PRIMARY KEY (job_id, finished_at, token)",
-        ],
-        indexes: &[Index { name: "age", columns: "sort, finished_at", only: None }],
-    },
-    Table {
-        name: "scheduled_nodes",
-        columns: &[
-            "token BIGINT NOT NULL",
-            "name KEY NOT NULL",
-            "started_at BIGINT NOT NULL",
-            "seen_at BIGINT NOT NULL",
-            "expires_at BIGINT NOT NULL",
-            "handlers LONG NOT NULL",
-            "pools LONG NOT NULL",
-            "PRIMARY KEY (token)",
-        ],
-        indexes: &[],
-    },
-]];
+const MIGRATIONS: &[&[Table]] = &[
+    &[
+        Table {
+            name: "scheduled_jobs",
+            columns: &[
+                "id KEY NOT NULL",
+                "handler KEY NOT NULL",
+                "pool KEY NOT NULL",
+                "due_at BIGINT NOT NULL",
+                "running BIGINT NOT NULL",
+                "standing BIGINT NOT NULL",
+                "spec LONG NOT NULL",
+                "state LONG NOT NULL",
+                "data LONG",
+                "declaration LONG",
+                "PRIMARY KEY (id)",
+            ],
+            indexes: &[
+                Index { name: "due", columns: "pool, due_at", only: None },
+                Index { name: "running", columns: "id", only: Some(("running", "> 0")) },
+                Index { name: "failing", columns: "id", only: Some(("standing", "= 1")) },
+            ],
+        },
+        Table {
+            name: "scheduled_runs",
+            columns: &[
+                "job_id KEY NOT NULL",
+                "finished_at BIGINT NOT NULL",
+                "token BIGINT NOT NULL",
+                "sort BIGINT NOT NULL",
+                "scheduled_at BIGINT NOT NULL",
+                "started_at BIGINT NOT NULL",
+                "lateness BIGINT NOT NULL",
+                "attempt BIGINT NOT NULL",
+                "by_hand BIGINT NOT NULL",
+                "outcome KEY NOT NULL",
+                "error LONG",
+                "pool KEY NOT NULL",
+                "node KEY NOT NULL",
+                "PRIMARY KEY (job_id, finished_at, token)",
+            ],
+            indexes: &[Index { name: "age", columns: "sort, finished_at", only: None }],
+        },
+        Table {
+            name: "scheduled_nodes",
+            columns: &[
+                "token BIGINT NOT NULL",
+                "name KEY NOT NULL",
+                "started_at BIGINT NOT NULL",
+                "seen_at BIGINT NOT NULL",
+                "expires_at BIGINT NOT NULL",
+                "handlers LONG NOT NULL",
+                "pools LONG NOT NULL",
+                "PRIMARY KEY (token)",
+            ],
+            indexes: &[],
+        },
+    ],
+    &[
+        Table {
+            name: "scheduled_batch_executions",
+            columns: &[
+                "id BIGINT NOT NULL",
+                "instance KEY NOT NULL",
+                "number BIGINT NOT NULL",
+                "job KEY NOT NULL",
+                "run_id BIGINT NOT NULL",
+                "in_series BIGINT NOT NULL",
+                "status KEY NOT NULL",
+                "started_at BIGINT NOT NULL",
+                "lease_until BIGINT NOT NULL",
+                "stop_asked BIGINT NOT NULL",
+                "record LONG NOT NULL",
+                "PRIMARY KEY (id)",
+                "UNIQUE (instance, number)",
+            ],
+            indexes: &[
+                Index { name: "job", columns: "job, id", only: None },
+                Index { name: "run_id", columns: "job, run_id", only: None },
+                Index { name: "age", columns: "job, started_at", only: Some(("in_series", "= 1")) },
+            ],
+        },
+        Table {
+            name: "scheduled_batch_skips",
+            columns: &[
+                "execution BIGINT NOT NULL",
+                "number BIGINT NOT NULL",
+                "item LONG NOT NULL",
+                "PRIMARY KEY (execution, number)",
+            ],
+            indexes: &[],
+        },
+    ],
+];
 
 impl Table {
     fn create(&self, backend: Backend) -> String {

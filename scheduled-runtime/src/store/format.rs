@@ -9,6 +9,7 @@ use crate::{
     Failure, Outcome, Trigger,
     engine::Attempt,
     options::Options,
+    sql::to_json,
     time::{self, Nanos},
     trigger::{Rule, zone_name},
 };
@@ -175,10 +176,6 @@ pub(super) fn outcome(name: &str, chain: Vec<String>) -> Outcome {
         "interrupted" => Outcome::Interrupted(failure),
         _ => Outcome::Failed(failure),
     }
-}
-
-pub(super) fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("our own types have only text for keys")
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

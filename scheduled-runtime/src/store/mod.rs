@@ -29,7 +29,7 @@ use crate::{
     engine::{Edit, NewJob, Runnable},
     executor::{Executor, Hold},
     handler::Handler,
-    sql::{self, Database, Purpose},
+    sql::{self, Database, Purpose, within},
     time::{self, Nanos},
 };
 
@@ -58,8 +58,7 @@ impl Store {
     ) -> Result<Opened> {
         check(executor, &declared)?;
         let member = Arc::new(Member::new(settings, executor)?);
-        let purpose =
-            Purpose::Store { stall_limit: (settings.lease / 3).max(std::time::Duration::from_secs(1)) };
+        let purpose = Purpose::store(settings.lease);
         let desk =
             Desk::open(url.to_owned(), purpose, settings.migrate, Arc::clone(&member), executor.stopped())?;
         let store = executor.store.get_or_init(|| Self { member, desk });
@@ -190,12 +189,4 @@ fn check(executor: &Executor, jobs: &[NewJob<Handler>]) -> Result<()> {
         })?;
         if ids.insert(&job.id) { Ok(()) } else { Err(Error::duplicate_job(&job.id)) }
     })
-}
-
-/// A connection can go silent, and no call may hang on it.
-async fn within<T>(limit: Nanos, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let timed_out = |_| {
-        Error::new(ErrorKind::Store, format!("the database did not answer within {}", time::in_words(limit)))
-    };
-    tokio::time::timeout(time::duration(limit), work).await.map_err(timed_out)?
 }

@@ -1,9 +1,9 @@
 //! The table of nodes. It is for people and for spotting orphans: claims and leases never depend on it.
 
-use super::{Member, format::to_json};
+use super::Member;
 use crate::{
     Node, Result,
-    sql::{Link, to_key, values},
+    sql::{Link, to_json, to_key, values},
     time::{self, HOUR, Nanos},
 };
 

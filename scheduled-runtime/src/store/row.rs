@@ -159,7 +159,7 @@ impl JobRow {
         let chain = |outcome: &crate::Outcome| {
             outcome.failure().map(|failure| failure.chain().to_vec()).unwrap_or_default()
         };
-        format::to_json(&State {
+        crate::sql::to_json(&State {
             next: agenda.cursors().map(|cursor| (cursor.next, cursor.started)).collect(),
             paused: agenda.paused,
             runs: agenda.runs,

@@ -1,14 +1,13 @@
 //! The statements on jobs and their history. Those that write run in the caller's transaction.
 
 use super::{
-    Member,
-    format::{self, to_json},
+    Member, format,
     row::{COLUMNS, JobRow, Standing},
 };
 use crate::{
     JobQuery, Result, Run,
     engine::{Pace, Record},
-    sql::{Backend, Link, SqlRow, SqlValue, from_key, marks, to_key, values},
+    sql::{Backend, Link, SqlRow, SqlValue, from_key, marks, to_json, to_key, values},
     time::{self, NEVER, Nanos},
 };
 

@@ -102,7 +102,7 @@ fn pauses_retries_and_history_outlive_the_process(database: &Database) {
     let first = database.node(&["fail_first"]).node_name("first").start().unwrap();
     first
         .add(
-            Job::from_handler("job", Trigger::once_at(START - secs(86_400 * 365)), "fail_first")
+            Job::from_handler("job", Trigger::once_at(at("2020-01-01T00:00:00Z")), "fail_first")
                 .retry_backoff(secs(3)),
         )
         .wait()

@@ -35,7 +35,7 @@ fn outcomes(runs: &[Run]) -> Vec<(u32, &'static str)> {
     runs.iter().map(|run| (run.attempt, run.outcome.as_str())).collect()
 }
 
-fn node_command(url: &str, jobs: &[&str]) -> std::process::Command {
+pub fn node_command(url: &str, jobs: &[&str]) -> std::process::Command {
     let mut command = example("test_node");
     command.args(jobs).env("SCHEDULED_STORE", url).env("SCHEDULED_LEASE", "2s");
     command

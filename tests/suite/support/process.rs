@@ -15,6 +15,7 @@ use super::eventually;
 /// Built here, since not every way of running tests builds examples.
 static EXAMPLES: LazyLock<PathBuf> = LazyLock::new(|| {
     let features = [
+        ("batch", cfg!(feature = "batch")),
         ("sqlite", cfg!(feature = "sqlite")),
         ("postgres", cfg!(feature = "postgres")),
         ("mysql", cfg!(feature = "mysql")),
@@ -103,9 +104,13 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     #[track_caller]
     pub fn exit_code(&mut self) -> Option<i32> {
-        eventually(|| self.child.try_wait().unwrap().is_some());
+        eventually(|| self.has_ended());
         self.readers.drain(..).for_each(|reader| reader.join().unwrap());
         self.child.wait().unwrap().code()
     }

@@ -1,43 +1,9 @@
-//! Values into statements, and out of rows.
+//! Values out of rows.
 
 use sqlx::{Column, Row, ValueRef};
 
-use super::each_driver;
+use super::{SqlValue, each_driver};
 use crate::{Error, ErrorKind, Result};
-
-/// A value that all three databases have.
-#[derive(Clone, Debug, PartialEq)]
-pub enum SqlValue {
-    /// `NULL`.
-    Null,
-    /// A boolean. SQLite and MySQL give it back as a number.
-    Bool(bool),
-    /// An integer.
-    Int(i64),
-    /// A floating-point number.
-    Float(f64),
-    /// Text.
-    Text(String),
-    /// Bytes.
-    Bytes(Vec<u8>),
-}
-
-macro_rules! conversions {
-    ($($from:ty => $variant:ident),*) => {$(
-        impl From<$from> for SqlValue {
-            fn from(value: $from) -> Self {
-                Self::$variant(value.into())
-            }
-        }
-    )*};
-}
-conversions!(bool => Bool, i64 => Int, i32 => Int, i16 => Int, f32 => Float, u32 => Int, f64 => Float, String => Text, &str => Text, &String => Text, Vec<u8> => Bytes);
-
-impl<T: Into<Self>> From<Option<T>> for SqlValue {
-    fn from(value: Option<T>) -> Self {
-        value.map_or(Self::Null, Into::into)
-    }
-}
 
 /// One row of a result.
 pub struct SqlRow(pub(super) NativeRow);

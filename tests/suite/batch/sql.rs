@@ -1,0 +1,217 @@
+//! Steps on the store's database.
+
+use std::sync::{Arc, Mutex};
+
+use scheduled_runtime::{
+    ErrorKind, Job, Trigger,
+    batch::{Chunks, Repeat, SqlReader, SqlWriter, Status},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{flow::endless, *};
+use crate::support::{database::Database, process::Process, *};
+
+on_each_database!(
+    an_item_that_the_writer_refuses_leaves_nothing_and_the_others_commit_once,
+    each_call_of_a_tasklet_is_one_transaction,
+    values_of_every_kind_go_in_and_come_out,
+    a_key_that_would_lose_rows_is_refused,
+    another_node_is_refused_and_can_stop_the_execution,
+    an_execution_that_was_taken_over_cannot_commit,
+);
+
+fn an_item_that_the_writer_refuses_leaves_nothing_and_the_others_commit_once(database: &Database) {
+    database.execute("CREATE TABLE audit (id BIGINT); CREATE TABLE target (id BIGINT PRIMARY KEY); INSERT INTO target VALUES (1), (13)");
+    let job = BatchJob::new("job").chunks("copy", |step| {
+        let table = step.parameter("table")?.to_owned();
+        let write = move |ids: &[i64], step: &mut Step| {
+            for id in ids {
+                step.execute("INSERT INTO audit VALUES (?)", &[(*id).into()])?;
+                step.execute(&format!("INSERT INTO {table} VALUES (?)"), &[(*id).into()])?;
+            }
+            Ok(())
+        };
+        Ok(Chunks::read(count_to(25)).write_with(write).size(10).skip_limit(100))
+    });
+    let batch = open_on(database.node(&[]), job);
+    let launch = |table| batch.launch("job", Parameters::new().with_extra("table", table)).wait();
+    assert_has(&launch("missing").unwrap_err().to_string(), &["writing item 1 to item 10", "missing"]);
+    let execution = launch("target").unwrap();
+    assert_eq!(counts(&execution.steps[0]), [25, 0, 23, 2]);
+    assert_eq!(
+        [database.number("SELECT COUNT(*) FROM target"), database.number("SELECT COUNT(*) FROM audit")],
+        [25, 23]
+    );
+    assert_eq!(database.number("SELECT COUNT(DISTINCT id) FROM audit WHERE id NOT IN (1, 13)"), 23);
+    assert_eq!(
+        batch
+            .skipped_items(execution.id, 0, 9)
+            .wait()
+            .unwrap()
+            .iter()
+            .map(|item| &item.place)
+            .collect::<Vec<_>>(),
+        ["item 1", "item 13"]
+    );
+}
+
+fn each_call_of_a_tasklet_is_one_transaction(database: &Database) {
+    database.execute("CREATE TABLE calls (id BIGINT)");
+    let job = BatchJob::new("job").tasklet("insert", |step| {
+        step.execute("INSERT INTO calls VALUES (?)", &[None::<i64>.into()])?;
+        if step.query("SELECT COUNT(*) FROM calls", &[])?[0].value(0)? == 3.into() {
+            Err("third".into())
+        } else {
+            Ok(Repeat::Continue)
+        }
+    });
+    launch(&open_on(database.node(&[]), job)).unwrap_err();
+    assert_eq!(database.number("SELECT COUNT(*) FROM calls"), 2);
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Colour {
+    Red,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Wide {
+    id: i32,
+    order: Option<String>,
+    flag: bool,
+    ratio: f64,
+    colour: Colour,
+}
+
+fn values_of_every_kind_go_in_and_come_out(database: &Database) {
+    let quote = if database.backend == scheduled_runtime::Backend::MySql { '`' } else { '"' };
+    database.execute(&format!(
+        "CREATE TABLE wide (id INTEGER PRIMARY KEY, {quote}order{quote} TEXT, flag BOOLEAN, ratio DOUBLE PRECISION, colour VARCHAR(9), unused DATE DEFAULT '2027-01-01')"
+    ));
+    let texts = [None, Some(""), Some("\\N"), Some("a\tb\r\n\\."), Some("'); DROP TABLE wide; -- ? 🎉")];
+    let make = move |id: i64| Wide {
+        id: id as i32,
+        order: texts[id as usize % 5].map(Into::into),
+        flag: id % 2 == 0,
+        ratio: id as f64 / 7.0,
+        colour: Colour::Red,
+    };
+    let read = Arc::new(Mutex::new(Vec::new()));
+    let sink = read.clone();
+    let job = BatchJob::new("job")
+        .chunks("in", move |_| {
+            Ok(Chunks::read(count_to(4500))
+                .process(move |id| Ok(Some(make(id))))
+                .write(SqlWriter::new("wide"))
+                .size(777))
+        })
+        .chunks("out", move |_| {
+            let sink = sink.clone();
+            Ok(Chunks::read(SqlReader::<Wide>::new("SELECT * FROM wide WHERE id > ? -- why?", "id").bind(3))
+                .write_with(move |items, _| {
+                    sink.lock().unwrap().extend_from_slice(items);
+                    Ok(())
+                }))
+        });
+    launch(&open_on(database.node(&[]), job)).unwrap();
+    assert!(*read.lock().unwrap() == (4..=4500).map(make).collect::<Vec<_>>());
+}
+
+fn a_key_that_would_lose_rows_is_refused(database: &Database) {
+    #[derive(Clone, Deserialize)]
+    struct Nothing {}
+    database
+        .execute("CREATE TABLE pairs (twice BIGINT, gap BIGINT); INSERT INTO pairs VALUES (1, 1), (1, NULL)");
+    let job = BatchJob::new("job").chunks("read", |step| {
+        Ok(Chunks::read(SqlReader::<Nothing>::new("SELECT * FROM pairs", step.parameter("key")?))
+            .write_with(|_, _| Ok(()))
+            .skip_limit(9))
+    });
+    let batch = open_on(database.node(&[]), job);
+    for (key, words) in [("twice", "the value 1 twice"), ("gap", "is null"), ("typo", "typo")] {
+        assert_has(
+            &batch.launch("job", Parameters::new().with("key", key)).wait().unwrap_err().to_string(),
+            &[words],
+        );
+    }
+}
+
+fn another_node_is_refused_and_can_stop_the_execution(database: &Database) {
+    let [owner, other] = [(); 2].map(|()| open_on(database.node(&[]), endless()));
+    let id = owner.start("job", Parameters::new()).wait().unwrap().id;
+    assert_eq!(launch(&other).unwrap_err().kind(), ErrorKind::AlreadyRunning);
+    other.stop(id).wait().unwrap();
+    eventually(|| latest(&other).status == Status::Stopped);
+    assert_eq!(launch(&other).unwrap().number, 2);
+}
+
+fn an_execution_that_was_taken_over_cannot_commit(database: &Database) {
+    database.execute("CREATE TABLE writes (id BIGINT)");
+    let gate = Arc::new(std::sync::Barrier::new(2));
+    let node = || {
+        let gate = gate.clone();
+        let job = BatchJob::new("job").tasklet("write", move |step| {
+            let number = step.execution().number;
+            if number == 1 {
+                gate.wait();
+                gate.wait();
+            }
+            Ok(step.execute("INSERT INTO writes VALUES (?)", &[number.into()]).map(|_| Repeat::Finished)?)
+        });
+        open_on(database.node(&[]), job)
+    };
+    let (owner, other) = (node(), node());
+    let frozen = owner.launch("job", Parameters::new());
+    gate.wait();
+    eventually(|| {
+        database.execute("UPDATE scheduled_batch_executions SET lease_until = 0");
+        launch(&other).is_ok()
+    });
+    gate.wait();
+    assert_has(&frozen.wait().unwrap_err().to_string(), &["taken the instance over"]);
+    assert_eq!(
+        [database.number("SELECT COUNT(*) FROM writes"), database.number("SELECT MIN(id) FROM writes")],
+        [1, 2]
+    );
+    assert_eq!(other.execution(1).wait().unwrap().unwrap().status, Status::Interrupted);
+}
+
+#[test]
+fn a_long_step_on_sqlite_neither_starves_other_jobs_nor_costs_a_lease() {
+    let database = Database::new(scheduled_runtime::Backend::Sqlite);
+    database.execute("CREATE TABLE numbers (id BIGINT)");
+    let job = BatchJob::new("job")
+        .tasklet("hold the lock for three leases", |step| {
+            step.execute("INSERT INTO numbers VALUES (0)", &[])?;
+            std::thread::sleep(secs(6));
+            Ok(Repeat::Finished)
+        })
+        .chunks("come straight back for it", |_| {
+            Ok(Chunks::read(count_to(i64::MAX)).write_with(|ids, step| {
+                step.execute("INSERT INTO numbers VALUES (?)", &[ids[0].into()])?;
+                std::thread::sleep(millis(20));
+                Ok(())
+            }))
+        });
+    let start = |jobs: &[&str]| Process::start(&mut crate::store::node_command(&database.url, jobs));
+    let owner = start(&["long"]);
+    owner.wait_for("start long");
+    let other = start(&["long", "tick"]);
+    other.wait_for("end tick");
+    let here = database.node(&["increment"]).lease(secs(2)).batch_job(job).start().unwrap();
+    here.add(Job::from_handler("here", Trigger::fixed_delay(millis(10)), "increment")).wait().unwrap();
+    let reply = here.batch().launch("job", Parameters::new());
+    eventually(|| {
+        here.batch().execution(1).wait().unwrap().is_some_and(|execution| execution.steps.len() == 2)
+    });
+
+    let runs = |id| here.job(id).wait().unwrap().unwrap().runs;
+    let before = (runs("here"), runs("tick"));
+    eventually(|| runs("here") > before.0 + 20 && runs("tick") > before.1 + 20);
+    assert_eq!(
+        (runs("long"), other.lines_with("start long").len(), owner.lines_with("told").len()),
+        (0, 0, 0)
+    );
+    here.shutdown().wait().unwrap();
+    assert_eq!(reply.wait().unwrap_err().kind(), ErrorKind::BatchStopped);
+}
