@@ -121,18 +121,7 @@ fn argument(key: Key, key_span: Span, meta: &ParseNestedMeta) -> Result<Argument
             Given::Literal(Value::Number(number.base10_parse()?))
         }
         (Kind::Number, None) => Given::Constant(expression),
-        _ => return Err(Error::new_spanned(expression, wrong_kind(key))),
+        _ => return Err(Error::new_spanned(expression, key.explain_kind())),
     };
     Ok(Argument { key, key_span, given, value_span })
-}
-
-fn wrong_kind(key: Key) -> String {
-    let wanted = match key.kind() {
-        Kind::Text => "a string literal",
-        Kind::Number => "a whole number",
-        Kind::Flag => "`true`, `false` or no value",
-    };
-    let other_spelling = Key::ALL.iter().find(|other| **other != key && other.canonical() == key.canonical());
-    let or = other_spelling.map(|other| format!(" or {}", other.usage())).unwrap_or_default();
-    format!("{key} takes {wanted}; write {}{or}", key.usage())
 }

@@ -87,6 +87,11 @@ impl Error {
         Self::new(ErrorKind::UnknownJob, message)
     }
 
+    #[cfg(feature = "batch")]
+    pub(crate) fn unknown_execution(id: i64) -> Self {
+        Self::new(ErrorKind::UnknownJob, format!("there is no batch execution {id}; check the id"))
+    }
+
     pub(crate) fn duplicate_job(id: &str) -> Self {
         Self::of_job(ErrorKind::DuplicateJob, id, "the id is taken; choose another, or call `replace`")
     }

@@ -31,7 +31,7 @@ pub struct Job {
     source: Source,
     trigger: Trigger,
     more_triggers: Vec<Trigger>,
-    pub(crate) keys: Option<Box<Keys>>,
+    keys: Option<Box<Keys>>,
     data: Result<Option<Data>>,
 }
 
@@ -134,7 +134,7 @@ impl Job {
         self.key(|keys| keys.recover = Some(recover))
     }
 
-    fn key(mut self, set: impl FnOnce(&mut Keys)) -> Self {
+    pub(crate) fn key(mut self, set: impl FnOnce(&mut Keys)) -> Self {
         set(self.keys.get_or_insert_default());
         self
     }

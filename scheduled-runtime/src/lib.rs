@@ -23,6 +23,8 @@
 //! No Cargo feature is on by default: `sqlite`, `postgres` and `mysql` add a store, `batch`
 //! restartable batch jobs, `admin` an HTTP API and a page, and `metrics` figures for that crate.
 
+#[cfg(feature = "admin")]
+pub mod admin;
 #[cfg(feature = "batch")]
 pub mod batch;
 mod builder;
@@ -55,6 +57,7 @@ mod status;
 mod store;
 mod time;
 mod trigger;
+mod update;
 
 pub use jiff;
 pub use scheduled_cron::keys::Misfire;
@@ -93,6 +96,7 @@ pub use self::{
     state::State,
     status::{Activity, JobPage, JobQuery, JobStatus, Node, RunInProgress},
     trigger::Trigger,
+    update::Update,
 };
 
 #[cfg(store)]

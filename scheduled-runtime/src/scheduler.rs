@@ -5,8 +5,8 @@ use scheduled_cron::keys;
 use serde::Serialize;
 
 use crate::{
-    Activity, Builder, Error, ErrorKind, Job, JobPage, JobQuery, JobStatus, Node, Reply, Result, Run,
-    Trigger,
+    Activity, Builder, Error, ErrorKind, Job, JobPage, JobQuery, JobStatus, Listener, Node, Reply, Result,
+    Run, Trigger, Update,
     data::Data,
     engine::{Edit, Snapshot},
     executor::{Executor, signals},
@@ -98,18 +98,18 @@ impl Scheduler {
         let id = id.as_ref();
         let checked =
             trigger.check().map_err(|problem| Error::of_job(ErrorKind::InvalidSchedule, id, problem));
-        self.edit(id, checked.map(|()| [Edit::Reschedule(trigger)]))
+        self.edit(id, checked.map(|()| Edit::Reschedule(trigger)))
     }
 
     /// Once this has answered, no slot or retry starts until [`resume`](Self::resume). A run in
     /// progress goes on.
     pub fn pause(&self, id: impl AsRef<str>) -> Reply<()> {
-        self.edit(id.as_ref(), Ok([Edit::Pause]))
+        self.edit(id.as_ref(), Ok(Edit::Pause))
     }
 
     /// Goes on from now, with no backlog. A one-off time that has passed is a missed slot.
     pub fn resume(&self, id: impl AsRef<str>) -> Reply<()> {
-        self.edit(id.as_ref(), Ok([Edit::Resume]))
+        self.edit(id.as_ref(), Ok(Edit::Resume))
     }
 
     /// Asks for a run as soon as a thread is free, whatever the schedule, a pause or `times` say.
@@ -119,7 +119,7 @@ impl Scheduler {
     ///
     /// [`ErrorKind::AlreadyRunning`] if the run would overlap another, beyond what `async` allows.
     pub fn run_now(&self, id: impl AsRef<str>) -> Reply<()> {
-        self.edit(id.as_ref(), Ok([Edit::Run(None)]))
+        self.edit(id.as_ref(), Ok(Edit::Run(None)))
     }
 
     /// As [`run_now`](Self::run_now), but the run sees `slot` as its
@@ -132,19 +132,19 @@ impl Scheduler {
         let id = id.as_ref();
         let slot =
             keys::check_time(slot).map_err(|problem| Error::of_job(ErrorKind::InvalidSchedule, id, problem));
-        self.edit(id, slot.map(|slot| [Edit::Run(Some(time::nanos(slot)))]))
+        self.edit(id, slot.map(|slot| Edit::Run(Some(time::nanos(slot)))))
     }
 
     /// Tells the job's runs in progress to [stop](crate::Context::is_cancelled), and drops its
     /// waiting retries. The schedule goes on.
     pub fn cancel(&self, id: impl AsRef<str>) -> Reply<()> {
-        self.edit(id.as_ref(), Ok([Edit::Cancel]))
+        self.edit(id.as_ref(), Ok(Edit::Cancel))
     }
 
     /// Removes the job. A run in progress goes on, and its history stays. A declared job is back
     /// at the next start; `enabled = false` in the settings turns it off for good.
     pub fn remove(&self, id: impl AsRef<str>) -> Reply<()> {
-        self.edit(id.as_ref(), Ok([Edit::Remove]))
+        self.edit(id.as_ref(), Ok(Edit::Remove))
     }
 
     /// Sets the job's data. This wins over whatever a run in progress sets.
@@ -155,18 +155,24 @@ impl Scheduler {
     pub fn set_data<T: Serialize + ?Sized>(&self, id: impl AsRef<str>, data: &T) -> Reply<()> {
         let id = id.as_ref();
         let data = Data::encode(data).map_err(|error| Error::of_job(error.kind(), id, error));
-        self.edit(id, data.map(|data| [Edit::SetData(data)]))
+        self.edit(id, data.map(Edit::SetData))
     }
 
-    pub(crate) fn edit(&self, id: &str, edits: Result<impl IntoIterator<Item = Edit>>) -> Reply<()> {
+    /// Makes several changes to a job at once, or none.
+    ///
+    /// # Errors
+    ///
+    /// Those of the calls that it stands for.
+    pub fn update(&self, id: impl AsRef<str>, update: Update) -> Reply<()> {
+        self.edit(id.as_ref(), update.check(id.as_ref()))
+    }
+
+    fn edit(&self, id: &str, edit: Result<Edit>) -> Reply<()> {
         #[cfg(store)]
         if let Some(store) = self.store_of(id) {
-            return edits.map_or_else(
-                |error| Err(error).into(),
-                |edits| store.edit(&self.executor, id, edits.into_iter().collect()),
-            );
+            return edit.map_or_else(|error| Err(error).into(), |edit| store.edit(&self.executor, id, edit));
         }
-        edits.and_then(|edits| self.executor.change(|engine, now| engine.edit(id, edits, now))).into()
+        edit.and_then(|edit| self.executor.change(|engine, now| engine.edit(id, edit, now))).into()
     }
 
     /// The job's status, or `None` if there is no such job.
@@ -194,7 +200,12 @@ impl Scheduler {
         while let Some::<smol_str::SmolStr>(id) = after {
             after = self.executor.read(|engine, now| engine.scan(query, &id, &mut found, now));
         }
-        found.into_iter().map(Snapshot::into_status).collect()
+        found
+            .into_iter()
+            .map(|Snapshot(status, data)| {
+                Snapshot(status, data.filter(|data| data.0.len() <= query.most_data)).into_status()
+            })
+            .collect()
     }
 
     /// The job's latest attempts, newest first: at most `limit`, and never over 1,000. History
@@ -242,6 +253,12 @@ impl Scheduler {
     #[cfg(store)]
     fn store_of(&self, id: &str) -> Option<&crate::store::Store> {
         self.executor.store.get().filter(|_| !self.executor.read(|engine, _| engine.contains(id)))
+    }
+
+    /// Adds a listener, which hears what happens from now on.
+    pub fn add_listener(&self, listener: impl Listener) {
+        self.executor.reporter.add_listener(Box::new(listener));
+        self.executor.change(|engine, _| engine.reports_successes = true);
     }
 
     /// The names that [`Job::from_handler`] takes, sorted.

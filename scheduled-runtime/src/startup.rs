@@ -178,6 +178,12 @@ impl Builder {
 impl Scheduler {
     /// Whatever can fail comes before the first run.
     fn set_going(&self, settings: &Settings, jobs: Vec<NewJob<Handler>>, in_foreground: bool) -> Result<()> {
+        #[cfg(feature = "admin")]
+        let server = crate::admin::Server::bind(
+            self,
+            settings.admin_listen.as_deref(),
+            settings.admin_token.as_deref(),
+        )?;
         let ids: Vec<_> = jobs.iter().map(|job| job.id.clone()).collect();
         let (stored, local): (Vec<_>, Vec<_>) =
             jobs.into_iter().partition(|job| settings.store.is_some() && !job.options.local);
@@ -196,9 +202,13 @@ impl Scheduler {
         for id in ids {
             self.job(id).wait()?.inspect(announce);
         }
+        #[cfg(feature = "admin")]
+        server.map(crate::admin::Server::serve).transpose()?;
         self.executor.begin()?;
         #[cfg(store)]
-        opened.map(crate::store::Opened::begin);
+        if let Some(opened) = opened {
+            opened.begin();
+        }
         Ok(())
     }
 

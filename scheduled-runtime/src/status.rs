@@ -64,6 +64,7 @@ pub struct JobQuery {
     pub(crate) limit: usize,
     pub(crate) search: String,
     pub(crate) failing: bool,
+    pub(crate) most_data: usize,
 }
 
 /// The most that one call lists.
@@ -72,7 +73,13 @@ pub(crate) const MAX_PAGE: usize = 1000;
 impl JobQuery {
     /// The first 100 jobs.
     pub fn new() -> Self {
-        Self { after: String::new(), limit: 100, search: String::new(), failing: false }
+        Self {
+            after: String::new(),
+            limit: 100,
+            search: String::new(),
+            failing: false,
+            most_data: usize::MAX,
+        }
     }
 
     /// Starts after this id: the [`next`](JobPage::next) of the page before.
@@ -97,6 +104,12 @@ impl JobQuery {
     #[must_use]
     pub fn failing(self) -> Self {
         Self { failing: true, ..self }
+    }
+
+    /// Leaves out data that is longer than this as JSON, to keep a page small.
+    #[must_use]
+    pub fn data_up_to(self, bytes: usize) -> Self {
+        Self { most_data: bytes, ..self }
     }
 
     pub(crate) fn matches(&self, id: &str) -> bool {

@@ -121,6 +121,31 @@ impl Trigger {
         self.modify(|modifiers| modifiers.end_at = Some(time))
     }
 
+    /// The trigger as the attribute's keys and their values, such as `[("fixed_rate", "5m")]`.
+    pub fn keys(&self) -> Vec<(&'static str, String)> {
+        let timing = match &self.rule {
+            Rule::Cron(cron) => (Key::Cron, Some(cron.to_string())),
+            Rule::FixedDelay(delay) => (Key::FixedDelay, Some(time::in_words(*delay))),
+            Rule::FixedRate(period) => (Key::FixedRate, Some(time::in_words(*period))),
+            Rule::OnceAt(at) => (Key::OnceAt, Some(time::timestamp(*at).to_string())),
+            Rule::Once => (Key::OnceAt, None),
+            Rule::OnDemand => return vec![(Key::OnDemand.name(), "true".to_owned())],
+            Rule::Disabled => return vec![(Key::Cron.name(), "-".to_owned())],
+        };
+        let cron = if let Rule::Cron(cron) = &self.rule { Some(cron) } else { None };
+        let modifiers = self.modifiers();
+        let all = [
+            timing,
+            (Key::Dialect, cron.and_then(|cron| Some(cron.dialect()?.to_string()))),
+            (Key::Zone, cron.and(modifiers.zone.as_ref()).and_then(zone_name)),
+            (Key::InitialDelay, modifiers.initial_delay.map(|delay| time::in_words(time::length(delay)))),
+            (Key::Times, modifiers.times.filter(|_| self.rule != Rule::Once).map(|times| times.to_string())),
+            (Key::StartAt, modifiers.start_at.map(|start| start.to_string())),
+            (Key::EndAt, modifiers.end_at.map(|end| end.to_string())),
+        ];
+        all.into_iter().filter_map(|(key, text)| Some((key.name(), text?))).collect()
+    }
+
     pub(crate) fn new(rule: Rule) -> Self {
         Self { rule, modifiers: None }
     }

@@ -35,6 +35,11 @@ fn own(context: Context) {
     work(&context, 0);
 }
 
+#[scheduled(on_demand)]
+fn timer(context: Context) {
+    work(&context, 0);
+}
+
 /// Its first attempt lasts until it is told to stop, and then sets data and fails or succeeds.
 #[scheduled(initial_delay_ms = 0)]
 fn long(context: Context) -> Result<(), &'static str> {

@@ -3,6 +3,8 @@
 #[macro_use]
 mod support;
 
+#[cfg(feature = "admin")]
+mod admin;
 mod attribute;
 #[cfg(feature = "batch")]
 mod batch;

@@ -85,3 +85,38 @@ fn the_scheduler_runs_from_inside_any_tokio_runtime() {
         assert_has(&output_of(subject(&["sleeps_then_stops"]).env("ENTRY", entry), 0), &["slept"]);
     }
 }
+
+/// The system tells a process of a real step at once. A faked one it can only see when it next wakes.
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+#[test]
+fn a_real_process_follows_its_clock_forward_and_back() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let set_clock = |offset: &str| {
+        std::fs::write(file.path().with_extension("new"), offset).unwrap();
+        std::fs::rename(file.path().with_extension("new"), &file).unwrap();
+    };
+    set_clock("+0");
+    let mut command = example("test_node");
+    command
+        .args(["each_second", "own"])
+        .env("SCHEDULED_JOBS__EACH_SECOND__MISFIRE", "run_once")
+        .env("FAKETIME_TIMESTAMP_FILE", file.path());
+    let process = Process::start(with_fake_clock(&mut command));
+    let slots = || {
+        process
+            .lines_with("start each_second")
+            .iter()
+            .map(|line| line.split(' ').nth(2).unwrap().parse::<i64>().unwrap() / 1000)
+            .collect::<Vec<_>>()
+    };
+    for offset in ["+3600", "+3597", "-3600", "-3600"] {
+        process.wait_for_lines("start each_second", slots().len() + 3);
+        set_clock(offset);
+    }
+    let steps: Vec<i64> =
+        slots().windows(2).map(|pair| pair[1] - pair[0]).filter(|step| !(1..60).contains(step)).collect();
+    assert!(
+        matches!(steps[..], [3590..3660, -7200..-7100]),
+        "one run after the jump, none again after the small step, and a fresh start: {steps:?}"
+    );
+}

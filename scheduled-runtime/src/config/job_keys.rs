@@ -84,7 +84,9 @@ impl JobKeys {
                     .iter()
                     .all(|keys| keys.iter().any(|other| other.key == given.key && other.value == given.value))
             };
-            let kept = self.triggers[0].iter().filter(|given| is_shared(given) && outlives(given, timing));
+            let kept = self.triggers[0].iter().filter(|given| {
+                is_shared(given) && given.key.outlives(&given.value, timing.key, &timing.value)
+            });
             self.triggers = vec![kept.cloned().collect()];
         }
         let is_cron = |keys: &[Given]| keys.iter().any(|given| given.key == Key::Cron);
@@ -153,20 +155,4 @@ impl JobKeys {
 fn replace(keys: &mut Vec<Given>, stronger: Vec<Given>) {
     keys.retain(|old| stronger.iter().all(|new| new.key.canonical() != old.key.canonical()));
     keys.extend(stronger);
-}
-
-/// Whether a key of the old trigger still applies under a new schedule.
-fn outlives(given: &Given, timing: &Given) -> bool {
-    match given.key {
-        key if key.is_timing() => false,
-        Key::Zone => timing.key == Key::Cron,
-        // Only six fields leave the dialect open.
-        Key::Dialect => {
-            let has_six_fields = timing.value.text().is_ok_and(|cron| cron.split_whitespace().count() == 6);
-            timing.key == Key::Cron
-                && has_six_fields
-                && !given.value.text().is_ok_and(|name| name.eq_ignore_ascii_case("unix"))
-        }
-        _ => timing.key != Key::OnDemand,
-    }
 }

@@ -1,6 +1,6 @@
 //! One trigger's place among its slots.
 
-use jiff::tz::TimeZone;
+use jiff::{Timestamp, tz::TimeZone};
 use scheduled_cron::Cron;
 
 use crate::{
@@ -36,19 +36,18 @@ impl Cursor {
         let modifiers = trigger.modifiers();
         let delay = modifiers.initial_delay.map_or(0, time::length);
         let start = modifiers.start_at.map_or(Nanos::MIN, time::nanos);
+        let delayed = now.wall.saturating_add(delay);
         let mut cursor = Self { trigger, next: NEVER, clock: Clock::Wall, started: 0 };
         let next = match &cursor.trigger.rule {
-            Rule::Cron(cron) => {
-                cursor.cron_after(cron, now.wall.max((now.wall + delay).max(start) - 1), default_zone)
-            }
+            Rule::Cron(cron) => cursor.cron_after(cron, now.wall.max(delayed.max(start) - 1), default_zone),
             Rule::OnceAt(at) if *at < start => NEVER,
-            Rule::OnceAt(at) if delay > 0 => (now.wall + delay).max(*at),
+            Rule::OnceAt(at) if delay > 0 => delayed.max(*at),
             Rule::OnceAt(at) => *at,
             Rule::OnDemand | Rule::Disabled => NEVER,
-            _ if start > now.wall + delay => start,
+            _ if start > delayed => start,
             _ => {
                 cursor.clock = Clock::Monotonic;
-                now.monotonic + delay
+                now.monotonic.saturating_add(delay)
             }
         };
         cursor.move_to(next, now);
@@ -128,7 +127,7 @@ impl Cursor {
     pub fn release(&mut self, now: Now) {
         if let (AFTER_RUN, Rule::FixedDelay(delay)) = (self.next, &self.trigger.rule) {
             self.clock = Clock::Monotonic;
-            self.move_to(now.monotonic + delay, now);
+            self.move_to(now.monotonic.saturating_add(*delay), now);
         }
     }
 
@@ -183,5 +182,23 @@ impl Cursor {
     #[inline]
     fn cron_after(&self, cron: &Cron, wall: Nanos, default_zone: &TimeZone) -> Nanos {
         cron.next_after(time::timestamp(wall), self.zone(default_zone)).map_or(NEVER, time::nanos)
+    }
+}
+
+impl Trigger {
+    /// The slots that a job would have if it were added at `now` and its runs took no time.
+    /// `zone` is for a cron expression that has none. A trigger that `add` would refuse has no slots.
+    pub fn slots(&self, now: Timestamp, zone: &TimeZone) -> impl Iterator<Item = Timestamp> + use<> {
+        let zone = zone.clone();
+        let is_valid = self.check().is_ok() && scheduled_cron::keys::check_time(now).is_ok();
+        let mut cursor = is_valid.then(|| Cursor::begin(self.clone(), Now::at(time::nanos(now)), &zone));
+        std::iter::from_fn(move || {
+            let cursor = cursor.as_mut()?;
+            let slot = cursor.slot()?;
+            cursor.pass(slot, Now::at(slot), &zone);
+            cursor.release(Now::at(slot));
+            cursor.started = cursor.started.saturating_add(1);
+            Some(time::timestamp(slot))
+        })
     }
 }

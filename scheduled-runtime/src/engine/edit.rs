@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use scheduled_cron::keys::{did_you_mean, quoted};
+use scheduled_cron::keys::{Keys, did_you_mean, quoted};
 use smol_str::SmolStr;
 
 use super::{Agenda, Engine, Entry, Event, JobKey, LaneId, Rules, Runnable, Stop};
@@ -39,6 +39,17 @@ pub(crate) enum Edit {
     Run(Option<Nanos>),
     Cancel,
     Remove,
+    Update(Box<Changes>),
+}
+
+/// Several changes that are made together or not at all.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Changes {
+    pub trigger: Option<Trigger>,
+    /// None that would move the job to another lane.
+    pub keys: Keys,
+    pub data: Option<Option<Data>>,
+    pub paused: Option<bool>,
 }
 
 /// What an edit means for the job's runs in progress.
@@ -86,6 +97,21 @@ impl Edit {
             Self::Remove => {
                 agenda.withdraw_all(now, skips);
                 impact = Impact::REPLACED;
+            }
+            Self::Update(changes) => {
+                let options = agenda
+                    .options
+                    .with(&changes.keys)
+                    .map_err(|problem| Error::of_job(ErrorKind::InvalidJob, &agenda.id, problem))?;
+                // Of these only the first can fail.
+                let pause = changes.paused.map(|paused| if paused { Self::Pause } else { Self::Resume });
+                for edit in [changes.trigger.map(Self::Reschedule), changes.data.map(Self::SetData), pause]
+                    .into_iter()
+                    .flatten()
+                {
+                    impact |= edit.apply(agenda, data, now, rules, skips)?;
+                }
+                agenda.options = Arc::new(options);
             }
         }
         Ok(impact)
@@ -209,18 +235,14 @@ impl<H: Runnable> Engine<H> {
         Ok(())
     }
 
-    /// Makes the edits in order. Only the first can fail.
-    pub fn edit(&mut self, id: &str, edits: impl IntoIterator<Item = Edit>, now: Now) -> Result<()> {
+    pub fn edit(&mut self, id: &str, edit: Edit, now: Now) -> Result<()> {
         if self.is_stopping() {
             return Err(Error::shut_down());
         }
         let key = self.find(id).ok_or_else(|| Error::unknown_job(id))?;
         let (impact, is_running) = self.change(key, now, |entry, rules, skips| {
-            let mut impact = Impact::default();
-            for edit in edits {
-                entry.removed = matches!(edit, Edit::Remove);
-                impact |= edit.apply(&mut entry.agenda, &mut entry.data, now, rules, skips)?;
-            }
+            entry.removed = matches!(edit, Edit::Remove);
+            let impact = edit.apply(&mut entry.agenda, &mut entry.data, now, rules, skips)?;
             Ok::<_, Error>((impact, entry.agenda.running > 0))
         })?;
         if is_running {

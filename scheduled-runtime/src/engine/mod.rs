@@ -29,7 +29,7 @@ pub(crate) use active::{ActiveRun, Ending, Stop};
 pub(crate) use agenda::{Agenda, Rules};
 pub(crate) use cursor::Cursor;
 pub(crate) use dispatch::{RunKey, Started};
-pub(crate) use edit::{Edit, NewJob};
+pub(crate) use edit::{Changes, Edit, NewJob};
 pub(crate) use history::Record;
 pub(crate) use lane::LaneId;
 pub(crate) use query::Snapshot;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, OnceLock, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -23,20 +23,48 @@ const SKIP_LOG_INTERVAL: Duration = Duration::from_secs(600);
 const MOST_JOBS_LOGGED: usize = 100;
 
 pub(crate) struct Reporter {
-    listeners: Vec<Box<dyn Listener>>,
+    listeners: Chain,
     skips_logged: Mutex<HashMap<(String, &'static str), Instant>>,
     #[cfg(feature = "metrics")]
     metrics: crate::metrics::Metrics,
 }
 
+/// A list that grows, and is read with no lock.
+#[derive(Default)]
+struct Chain(OnceLock<Box<(Box<dyn Listener>, Chain)>>);
+
+impl Chain {
+    #[inline]
+    fn iter(&self) -> impl Iterator<Item = &dyn Listener> {
+        std::iter::successors(self.0.get(), |link| link.1.0.get()).map(|link| &*link.0)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.get().is_none()
+    }
+
+    fn push(&self, listener: Box<dyn Listener>) {
+        let (mut end, mut link) = (self, Box::new((listener, Self::default())));
+        while let Err(refused) = end.0.set(link) {
+            (end, link) = (&end.0.wait().1, refused);
+        }
+    }
+}
+
 impl Reporter {
     pub fn new(listeners: Vec<Box<dyn Listener>>) -> Self {
+        let chain = Chain::default();
+        listeners.into_iter().for_each(|listener| chain.push(listener));
         Self {
-            listeners,
+            listeners: chain,
             skips_logged: Mutex::default(),
             #[cfg(feature = "metrics")]
             metrics: crate::metrics::Metrics::new(),
         }
+    }
+
+    pub fn add_listener(&self, listener: Box<dyn Listener>) {
+        self.listeners.push(listener);
     }
 
     pub fn hears_successes(&self) -> bool {
@@ -54,7 +82,7 @@ impl Reporter {
     }
 
     fn tell(&self, call: impl Fn(&dyn Listener)) {
-        self.listeners.iter().for_each(|listener| harmless("a listener", || call(&**listener)));
+        self.listeners.iter().for_each(|listener| harmless("a listener", || call(listener)));
     }
 
     pub(super) fn report(&self, event: Event<Handler>, executor: &Executor) {

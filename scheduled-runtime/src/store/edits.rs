@@ -100,20 +100,20 @@ async fn try_put(
     conclude(link, member, is_urgent, skips, "").await
 }
 
-pub(super) async fn edit(link: &mut Link, member: &Member, id: &str, edits: Vec<Edit>) -> Result<()> {
+pub(super) async fn edit(link: &mut Link, member: &Member, id: &str, edit: Edit) -> Result<()> {
     let now = link.begin().await?;
     let rows = tables::lock(link, std::iter::once(id)).await?;
     let (mut writes, mut skips) = (Writes::default(), Vec::new());
     let mut row = match JobRow::read(rows.first().ok_or_else(|| Error::unknown_job(id))?, member) {
         Ok(row) if row.removed => return Err(Error::unknown_job(id)),
-        Err(_) if matches!(edits[..], [Edit::Remove]) => {
+        Err(_) if matches!(edit, Edit::Remove) => {
             writes.delete(id);
             writes.apply(link).await?;
             return link.commit().await;
         }
         other => other?,
     };
-    edits.into_iter().try_for_each(|edit| row.edit(edit, now, member, &mut skips))?;
+    row.edit(edit, now, member, &mut skips)?;
     writes.update(&row, now, member);
     writes.apply(link).await?;
     let is_urgent = is_soon(writes.earliest_due(), now) || row.leases.iter().any(|lease| lease.cancelled);

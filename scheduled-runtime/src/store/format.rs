@@ -11,7 +11,6 @@ use crate::{
     options::Options,
     sql::to_json,
     time::{self, Nanos},
-    trigger::{Rule, zone_name},
 };
 
 type KeyTexts = BTreeMap<String, String>;
@@ -35,10 +34,16 @@ impl Spec {
         to_json(&Self { triggers: triggers.map(trigger_keys).collect(), keys: option_keys(options, base) })
     }
 
-    /// `spec` with another trigger and the same keys.
-    pub fn with_trigger(spec: &str, trigger: &Trigger) -> String {
-        let keys = serde_json::from_str::<Self>(spec).map(|spec| spec.keys).unwrap_or_default();
-        to_json(&Self { triggers: vec![trigger_keys(trigger)], keys })
+    /// `spec` with these triggers, and with the options that differ from `old` added to its keys.
+    pub fn edit<'a>(
+        spec: &str,
+        triggers: impl Iterator<Item = &'a Trigger>,
+        options: &Options,
+        old: &Options,
+    ) -> String {
+        let mut keys = serde_json::from_str::<Self>(spec).map(|spec| spec.keys).unwrap_or_default();
+        keys.extend(option_keys(options, old));
+        to_json(&Self { triggers: triggers.map(trigger_keys).collect(), keys })
     }
 
     pub fn read(json: &str, base: &Options) -> Result<(Vec<Trigger>, Options), String> {
@@ -58,26 +63,7 @@ fn texts(pairs: impl IntoIterator<Item = (Key, Option<String>)>) -> KeyTexts {
 }
 
 fn trigger_keys(trigger: &Trigger) -> KeyTexts {
-    let timing = match &trigger.rule {
-        Rule::Cron(cron) => (Key::Cron, Some(cron.to_string())),
-        Rule::FixedDelay(delay) => (Key::FixedDelay, Some(time::in_words(*delay))),
-        Rule::FixedRate(period) => (Key::FixedRate, Some(time::in_words(*period))),
-        Rule::OnceAt(at) => (Key::OnceAt, Some(time::timestamp(*at).to_string())),
-        Rule::Once => (Key::OnceAt, None),
-        Rule::OnDemand => return texts([(Key::OnDemand, Some("true".to_owned()))]),
-        Rule::Disabled => return texts([(Key::Cron, Some("-".to_owned()))]),
-    };
-    let cron = if let Rule::Cron(cron) = &trigger.rule { Some(cron) } else { None };
-    let modifiers = trigger.modifiers();
-    texts([
-        timing,
-        (Key::Dialect, cron.and_then(|cron| Some(cron.dialect()?.to_string()))),
-        (Key::Zone, cron.and(modifiers.zone.as_ref()).and_then(zone_name)),
-        (Key::InitialDelay, modifiers.initial_delay.map(|delay| time::in_words(time::length(delay)))),
-        (Key::Times, modifiers.times.filter(|_| trigger.rule != Rule::Once).map(|times| times.to_string())),
-        (Key::StartAt, modifiers.start_at.map(|start| start.to_string())),
-        (Key::EndAt, modifiers.end_at.map(|end| end.to_string())),
-    ])
+    trigger.keys().into_iter().map(|(name, text)| (name.to_owned(), text)).collect()
 }
 
 fn option_keys(options: &Options, base: &Options) -> KeyTexts {

@@ -126,10 +126,10 @@ impl Store {
         })
     }
 
-    pub fn edit(&self, executor: &Arc<Executor>, id: &str, edits: Vec<Edit>) -> Reply<()> {
+    pub fn edit(&self, executor: &Arc<Executor>, id: &str, edit: Edit) -> Reply<()> {
         let id = id.to_owned();
         self.desk.write(executor, 0, move |link, member| {
-            Box::pin(async move { edits::edit(link, member, &id, edits).await })
+            Box::pin(async move { edits::edit(link, member, &id, edit).await })
         })
     }
 

@@ -198,15 +198,22 @@ impl JobRow {
 
     pub fn edit(&mut self, edit: Edit, now: Nanos, member: &Member, skips: &mut Vec<Skip>) -> Result<()> {
         let edit = match edit {
-            Edit::Reschedule(trigger) => {
-                let trigger = portable(trigger, &self.agenda.id, member)?;
-                (self.spec, self.is_redefined) = (Spec::with_trigger(&self.spec, &trigger), true);
-                Edit::Reschedule(trigger)
+            Edit::Reschedule(trigger) => Edit::Reschedule(portable(trigger, &self.agenda.id, member)?),
+            Edit::Update(mut changes) => {
+                changes.trigger =
+                    changes.trigger.map(|trigger| portable(trigger, &self.agenda.id, member)).transpose()?;
+                Edit::Update(changes)
             }
             other => other,
         };
         self.removed = matches!(edit, Edit::Remove);
+        let old_options = Arc::clone(&self.agenda.options);
         let impact = edit.apply(&mut self.agenda, &mut self.data, Now::at(now), &member.rules, skips)?;
+        if impact.supersedes || self.agenda.options != old_options {
+            let triggers = self.agenda.cursors().map(|cursor| &cursor.trigger);
+            (self.spec, self.is_redefined) =
+                (Spec::edit(&self.spec, triggers, &self.agenda.options, &old_options), true);
+        }
         self.is_redefined |= impact.sets_data;
         self.affect_leases(impact);
         Ok(())

@@ -249,10 +249,19 @@ pub(super) async fn page(link: &mut Link, query: &JobQuery) -> Result<Vec<SqlRow
         Backend::MySql => "INSTR(LOWER(CONVERT(id USING utf8mb4)) COLLATE utf8mb4_bin, LOWER(?)) > 0",
     };
     let sql = format!(
-        "SELECT {COLUMNS}, data FROM {} WHERE standing {standing} AND id > ? AND {contains} ORDER BY id LIMIT ?",
+        "SELECT {COLUMNS}, CASE WHEN length(data) <= ? THEN data END FROM {} WHERE standing {standing} AND id > ? AND {contains} ORDER BY id LIMIT ?",
         jobs_by(index, link)
     );
-    link.query(&sql, &values![to_key(&query.after), to_key(&query.search), query.limit as i64 + 1]).await
+    link.query(
+        &sql,
+        &values![
+            query.most_data.min(1 << 30) as i64,
+            to_key(&query.after),
+            to_key(&query.search),
+            query.limit as i64 + 1
+        ],
+    )
+    .await
 }
 
 /// These rows come without their data.

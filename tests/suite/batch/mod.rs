@@ -1,7 +1,7 @@
 //! Batch jobs.
 
 mod files;
-mod flow;
+pub mod flow;
 #[cfg(feature = "sqlite")]
 pub mod kills;
 #[cfg(feature = "sqlite")]

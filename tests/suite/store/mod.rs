@@ -5,7 +5,7 @@ mod cluster;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 mod outages;
 mod schema;
-#[cfg(all(feature = "postgres", feature = "mysql"))]
+#[cfg(all(feature = "postgres", feature = "mysql", feature = "admin", feature = "batch"))]
 mod soak;
 
 use scheduled_runtime::{JobStatus, Run, Scheduler};

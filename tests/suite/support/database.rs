@@ -99,6 +99,7 @@ impl Database {
         run(&self.url, sql).unwrap()[0].get(0)
     }
 
+    #[cfg(all(feature = "postgres", feature = "mysql", feature = "admin", feature = "batch"))]
     #[track_caller]
     pub fn rows(&self, sql: &str) -> Vec<sqlx::any::AnyRow> {
         run(&self.url, sql).unwrap()

@@ -15,6 +15,8 @@ use super::eventually;
 /// Built here, since not every way of running tests builds examples.
 static EXAMPLES: LazyLock<PathBuf> = LazyLock::new(|| {
     let features = [
+        ("browser-tests", cfg!(feature = "browser-tests")),
+        ("admin", cfg!(feature = "admin")),
         ("batch", cfg!(feature = "batch")),
         ("sqlite", cfg!(feature = "sqlite")),
         ("postgres", cfg!(feature = "postgres")),
@@ -98,6 +100,21 @@ impl Process {
     #[track_caller]
     pub fn wait_for(&self, text: &str) -> String {
         self.wait_for_lines(text, 1).remove(0)
+    }
+
+    /// Resident KiB, threads and open files.
+    #[cfg(all(feature = "postgres", feature = "mysql", feature = "admin", feature = "batch"))]
+    pub fn usage(&self) -> [usize; 3] {
+        let folder = format!("/proc/{}", self.child.id());
+        let count = |name| std::fs::read_dir(format!("{folder}/{name}")).unwrap().count();
+        let pages: usize = std::fs::read_to_string(format!("{folder}/statm"))
+            .unwrap()
+            .split(' ')
+            .nth(1)
+            .unwrap()
+            .parse()
+            .unwrap();
+        [4 * pages, count("task"), count("fd")]
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -1,6 +1,6 @@
 use std::{fmt, str::FromStr};
 
-use super::{did_you_mean, quoted};
+use super::{Value, did_you_mean, quoted};
 
 /// What sort of value a key takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,12 +83,41 @@ impl Key {
         }
     }
 
+    /// Whether this key of an old trigger still applies under a new `timing`, whose value is `schedule`.
+    pub fn outlives(self, value: &Value, timing: Self, schedule: &Value) -> bool {
+        match self {
+            _ if self.is_timing() => false,
+            Self::Zone => timing == Self::Cron,
+            // Only six fields leave the dialect open.
+            Self::Dialect => {
+                let has_six_fields = schedule.text().is_ok_and(|cron| cron.split_whitespace().count() == 6);
+                timing == Self::Cron
+                    && has_six_fields
+                    && !value.text().is_ok_and(|name| name.eq_ignore_ascii_case("unix"))
+            }
+            _ => timing != Self::OnDemand,
+        }
+    }
+
     /// The key as users write it, such as `zone = "Asia/Seoul"`.
     pub fn usage(self) -> String {
         match self.kind() {
             Kind::Text => format!("`{} = \"{}\"`", self.name(), self.example()),
             _ => format!("`{} = {}`", self.name(), self.example()),
         }
+    }
+
+    /// Says what to write for a value of the wrong kind.
+    pub fn explain_kind(self) -> String {
+        let wanted = match self.kind() {
+            Kind::Text => "a string literal",
+            Kind::Number => "a whole number",
+            Kind::Flag => "`true`, `false` or no value",
+        };
+        let other_spelling =
+            Self::ALL.iter().find(|other| **other != self && other.canonical() == self.canonical());
+        let or = other_spelling.map(|other| format!(" or {}", other.usage())).unwrap_or_default();
+        format!("{self} takes {wanted}; write {}{or}", self.usage())
     }
 
     /// Says what to write for a key that is neither ours nor one of the caller's `others`.

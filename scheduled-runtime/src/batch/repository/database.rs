@@ -9,10 +9,7 @@ use std::{
 use jiff::Timestamp;
 use tokio::{runtime::Runtime, sync::OnceCell, task::JoinHandle};
 
-use super::{
-    Admission, BatchJob, Execution, Mark, Parameters, SkippedItem, Status, StopSignal, unknown_execution,
-    with_run_id,
-};
+use super::{Admission, BatchJob, Execution, Mark, Parameters, SkippedItem, Status, StopSignal, with_run_id};
 use crate::{
     Backend, Error, ErrorKind, Reply, Result,
     config::Settings,
@@ -163,7 +160,8 @@ impl Lazy {
         let last_run_id = link
             .query_int(&format!("SELECT MAX(run_id) FROM {EXECUTIONS} WHERE job = ?"), &values![&name])
             .await?;
-        let parameters = with_run_id(parameters, last_run_id.unwrap_or(0));
+        let (must_be_new, parameters) =
+            (parameters.wants_run_id, with_run_id(parameters, last_run_id.unwrap_or(0)));
         let instance = parameters.instance(&job.name);
         let sql = format!(
             "SELECT record, lease_until FROM {EXECUTIONS} WHERE instance = ? ORDER BY number DESC LIMIT 1{}",
@@ -171,6 +169,10 @@ impl Lazy {
         );
         let latest =
             link.query(&sql, &values![&instance]).await?.first().map(|row| read(row, now)).transpose()?;
+        if must_be_new && latest.is_some() && last_run_id != Some(i64::MAX) {
+            return Err(Error::new(ErrorKind::Store, "another launch drew this run id")
+                .with_fault(Some(Fault::Conflict)));
+        }
         if let Some((latest, _)) = latest.as_ref().filter(|(latest, _)| latest.status == Status::Interrupted)
         {
             store(link, latest).await?;
@@ -243,7 +245,7 @@ impl Lazy {
             let found = link
                 .execute(&format!("UPDATE {EXECUTIONS} SET stop_asked = 1 WHERE id = ?"), &values![id])
                 .await?;
-            if found == 0 { Err(unknown_execution(id)) } else { Ok(()) }
+            if found == 0 { Err(Error::unknown_execution(id)) } else { Ok(()) }
         })
     }
 
@@ -265,7 +267,7 @@ impl Lazy {
         self.0.reply(READ_TIMEOUT, move |mut link| async move {
             let rows =
                 link.query(&format!("SELECT instance FROM {EXECUTIONS} WHERE id = ?"), &values![id]).await?;
-            let instance = rows.first().ok_or_else(|| unknown_execution(id))?.text(0)?;
+            let instance = rows.first().ok_or_else(|| Error::unknown_execution(id))?.text(0)?;
             let sql = format!(
                 "SELECT item FROM scheduled_batch_skips s JOIN {EXECUTIONS} e ON e.id = s.execution \
                  WHERE e.instance = ? AND e.id <= ? ORDER BY s.execution, s.number LIMIT ? OFFSET ?"
@@ -379,7 +381,7 @@ impl Transaction {
                         &values![id],
                     )
                     .await?;
-                rows.first().ok_or_else(|| unknown_execution(id))?.json(0)
+                rows.first().ok_or_else(|| Error::unknown_execution(id))?.json(0)
             });
             self.roll_back();
             if stored.is_ok() || crate::executor::monotonic_clock() > give_up_at {

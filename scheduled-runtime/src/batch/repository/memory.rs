@@ -7,10 +7,8 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{
-    Admission, BatchJob, Execution, Parameters, SkippedItem, Status, unknown_execution, with_run_id,
-};
-use crate::{Result, config::Settings};
+use super::{Admission, BatchJob, Execution, Parameters, SkippedItem, Status, with_run_id};
+use crate::{Error, Result, config::Settings};
 
 pub(in crate::batch) struct Memory {
     history_limit: usize,
@@ -58,8 +56,10 @@ impl Memory {
 
     pub fn commit(&self, execution: &Execution, skipped: &[SkippedItem]) -> Result<()> {
         let records = &mut *self.records();
-        let (stored, all_skipped) =
-            records.executions.get_mut(&execution.id).ok_or_else(|| unknown_execution(execution.id))?;
+        let (stored, all_skipped) = records
+            .executions
+            .get_mut(&execution.id)
+            .ok_or_else(|| Error::unknown_execution(execution.id))?;
         stored.clone_from(execution);
         all_skipped.extend_from_slice(skipped);
         if execution.status != Status::Running && execution.parameters.is_one_of_a_series() {
@@ -84,7 +84,7 @@ impl Memory {
     }
 
     pub fn roll_back_to_stored(&self, id: i64) -> Result<Execution> {
-        self.execution(id)?.ok_or_else(|| unknown_execution(id))
+        self.execution(id)?.ok_or_else(|| Error::unknown_execution(id))
     }
 
     /// All executions are in this process, and have been told already.
@@ -108,7 +108,7 @@ impl Memory {
 
     pub fn skipped_items(&self, id: i64, from: usize, most: usize) -> Result<Vec<SkippedItem>> {
         let records = self.records();
-        let (execution, _) = records.executions.get(&id).ok_or_else(|| unknown_execution(id))?;
+        let (execution, _) = records.executions.get(&id).ok_or_else(|| Error::unknown_execution(id))?;
         let ids = records.instances[&execution.parameters.instance(&execution.job)]
             .iter()
             .filter(|earlier| **earlier <= id);

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 #[cfg(store)]
 pub(super) use self::database::{Connection, Transaction};
 use super::{BatchJob, Execution, Parameters, SkippedItem, Status, launcher::StopSignal};
-use crate::{Error, ErrorKind, Reply, Result, config::Settings, time::Nanos};
+use crate::{Reply, Result, config::Settings, time::Nanos};
 
 pub(super) enum Repository {
     Memory(Arc<memory::Memory>),
@@ -68,10 +68,6 @@ fn with_run_id(parameters: &Parameters, last: i64) -> Parameters {
     } else {
         parameters
     }
-}
-
-fn unknown_execution(id: i64) -> Error {
-    Error::new(ErrorKind::UnknownJob, format!("there is no batch execution {id}; check the id"))
 }
 
 /// Calls the same method of whichever kind there is.
@@ -191,6 +187,9 @@ impl Session {
 }
 
 #[cfg(store)]
-fn no_store() -> Error {
-    Error::new(ErrorKind::Store, "a step's SQL runs on the store's database, and there is none; set `store`")
+fn no_store() -> crate::Error {
+    crate::Error::new(
+        crate::ErrorKind::Store,
+        "a step's SQL runs on the store's database, and there is none; set `store`",
+    )
 }
