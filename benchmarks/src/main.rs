@@ -2,10 +2,14 @@
 //!
 //! `cargo run --release -- [section…]`; `ROUNDS` sets how often each side is measured.
 
+mod admin;
+mod batch;
 mod calls;
+mod database;
 mod harness;
 mod memory;
 mod next_after;
+mod store;
 
 use anyhow::{Result, bail};
 
@@ -19,6 +23,12 @@ const SECTIONS: &[Section] = &[
     ("idle", memory::idle),
     ("calls", calls::compare),
     ("wide", memory::wide),
+    ("store", store::throughput),
+    ("store_latency", store::latency),
+    ("store_scale", store::scale),
+    ("batch", batch::small),
+    ("batch_large", batch::large),
+    ("admin", admin::compare),
 ];
 
 fn main() -> Result<()> {
@@ -31,6 +41,10 @@ fn main() -> Result<()> {
             "idle" => memory::measure_idle(rest),
             "next_after" => next_after::measure(rest),
             "calls" => calls::measure(rest),
+            "store" => store::measure(rest),
+            "hold" => return store::hold_a_run(rest[0]),
+            "batch" => batch::measure(rest),
+            "admin" => admin::measure(rest),
             _ => bail!("unknown measurement {kind}"),
         };
         harness::answer(&figures?);

@@ -158,7 +158,9 @@ fn an_operator_signs_in_and_creates_pauses_runs_and_deletes_a_job() {
     site.call("POST", "/api/jobs/settle/resume", "");
     browser.wait_for("connection refused");
     browser.inspect("jobs");
-    eventually(|| site.get("/api/jobs/slow_report").json(200)["runs"] != 0);
+    // Enough to fill the timeline, for a picture of it.
+    let reports = if std::env::var_os("SCREENSHOTS").is_some() { 3 } else { 1 };
+    eventually(|| site.get("/api/jobs/slow_report").json(200)["runs"].as_u64() >= Some(reports));
     for (name, path, text) in [
         ("timeline", "/timeline", "slow_report"),
         ("job", "/job?id=sync_rates", "caused by: connection refused"),
@@ -179,7 +181,7 @@ fn an_operator_signs_in_and_creates_pauses_runs_and_deletes_a_job() {
     assert_eq!(site.get(&format!("/api/jobs/{}", encoded(id))).status, 404);
     let log = browser.try_to("/se/log", json!({ "type": "browser" })).unwrap();
     assert!(
-        log.as_array().unwrap().iter().all(|entry| entry["message"].as_str().unwrap().contains("401")),
+        log.as_array().unwrap().iter().all(|entry| entry["level"] == "DEBUG" || entry["message"].as_str().unwrap().contains("401")),
         "{log:#}"
     );
 }

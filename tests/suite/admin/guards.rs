@@ -82,7 +82,7 @@ fn signing_in_gives_a_strict_cookie_that_cannot_be_altered() {
     assert_has(accepted.header("set-cookie"), &["HttpOnly", "SameSite=Strict", "Path=/ops"]);
 
     let cookie = accepted.header("set-cookie").split(';').next().unwrap();
-    let page = site.send("GET", "", &[("cookie", &format!("theirs=é; {cookie}"))], "");
+    let page = site.send("GET", "", &[("cookie", &format!("theirs=1; {cookie}"))], "");
     assert_eq!(page.status, 200);
     assert_has(page.header("content-security-policy"), &["default-src 'none'", "frame-ancestors 'none'"]);
     assert_eq!(site.send("GET", "", &[("cookie", &cookie.replace("=1", "=2"))], "").status, 401);

@@ -34,6 +34,7 @@ const KINDS: [(Key, &str); 5] = [
 ];
 
 #[derive(Default, Deserialize)]
+#[serde(transparent)]
 pub(super) struct Fields(BTreeMap<String, String>);
 
 impl Fields {
@@ -118,6 +119,9 @@ impl Editor {
             let slots = trigger.slots(frame.now, &frame.zone).take(5).collect();
             Ok((trigger, slots))
         });
+        // The firings are shown on the clock that the schedule is written for.
+        let zone = preview.iter().flatten().find_map(|(trigger, _): &(Trigger, _)| trigger.modifiers().zone.clone());
+        let frame = Frame { zone: zone.unwrap_or(frame.zone), ..frame };
         Self { frame, job, fields, handlers: app.scheduler.handlers(), preview, error: None }
     }
 }
