@@ -12,11 +12,16 @@ const BATCH: usize = 50;
 
 pub fn compare() -> Result<()> {
     for (form, ids) in [("wait", "random"), ("await", "random"), ("wait", "recent")] {
-        let sides = harness::compare(&["100", "1000000"], |size| harness::own_program(&["calls", size, form, ids]))?;
+        let sides =
+            harness::compare(&["100", "1000000"], |size| harness::own_program(&["calls", size, form, ids]))?;
         let calls: Vec<_> = sides[0].figure_names().collect();
         harness::table(&format!("ns by `{form}`, {ids} ids, at this many jobs"), &sides, &calls);
         for call in WITH_TARGET {
-            harness::at_most(&format!("`{call}`, large over small"), sides[1].get(call).median / sides[0].get(call).median, 3.0);
+            harness::at_most(
+                &format!("`{call}`, large over small"),
+                sides[1].get(call).median / sides[0].get(call).median,
+                3.0,
+            );
         }
         println!();
     }
@@ -33,7 +38,12 @@ struct Timer {
 }
 
 impl Timer {
-    async fn time<T>(&mut self, name: &'static str, ids: &[String], mut call: impl FnMut(&str) -> Reply<T>) -> Result<()> {
+    async fn time<T>(
+        &mut self,
+        name: &'static str,
+        ids: &[String],
+        mut call: impl FnMut(&str) -> Reply<T>,
+    ) -> Result<()> {
         let start = Instant::now();
         for id in ids {
             let reply = call(id);
@@ -85,11 +95,20 @@ pub async fn measure(arguments: &[&str]) -> Result<Figures> {
     }
     for _ in 0..20 {
         let ids: Vec<_> = (0..BATCH).map(|number| format!("manual/{number}")).collect();
-        for (name, slot) in [("run_now", None), ("run_for", Some(scheduled_runtime::jiff::Timestamp::now()))] {
+        for (name, slot) in [("run_now", None), ("run_for", Some(scheduled_runtime::jiff::Timestamp::now()))]
+        {
             ids.iter().try_for_each(|id| scheduler.replace(job(id, Trigger::on_demand())).wait())?;
-            timer.time(name, &ids, |id| slot.map_or_else(|| scheduler.run_now(id), |slot| scheduler.run_for(id, slot))).await?;
+            timer
+                .time(name, &ids, |id| {
+                    slot.map_or_else(|| scheduler.run_now(id), |slot| scheduler.run_for(id, slot))
+                })
+                .await?;
             std::thread::sleep(Duration::from_millis(20));
         }
     }
-    Ok(timer.samples.into_iter().map(|(name, mut samples)| (name.to_owned(), harness::percentile(&mut samples, 50))).collect())
+    Ok(timer
+        .samples
+        .into_iter()
+        .map(|(name, mut samples)| (name.to_owned(), harness::percentile(&mut samples, 50)))
+        .collect())
 }

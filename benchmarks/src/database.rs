@@ -22,7 +22,11 @@ pub fn fresh(kind: &str) -> Result<String> {
         }
     };
     let mut session = Session::open(&format!("{server}/{kind}")).context("run `.ci/databases start`")?;
-    session.run(if kind == "postgres" { "DROP DATABASE IF EXISTS benchmark WITH (FORCE)" } else { "DROP DATABASE IF EXISTS benchmark" })?;
+    session.run(if kind == "postgres" {
+        "DROP DATABASE IF EXISTS benchmark WITH (FORCE)"
+    } else {
+        "DROP DATABASE IF EXISTS benchmark"
+    })?;
     session.run("CREATE DATABASE benchmark")?;
     Ok(format!("{server}/benchmark"))
 }

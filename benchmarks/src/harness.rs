@@ -28,7 +28,8 @@ pub fn own_program(arguments: &[&str]) -> Command {
 }
 
 pub fn run(command: &mut Command) -> Result<Figures> {
-    let output = command.stdin(Stdio::null()).output().with_context(|| format!("could not run {command:?}"))?;
+    let output =
+        command.stdin(Stdio::null()).output().with_context(|| format!("could not run {command:?}"))?;
     ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
     Ok(serde_json::from_str(String::from_utf8(output.stdout)?.lines().last().unwrap_or_default())?)
 }
@@ -41,7 +42,8 @@ pub struct Side {
 
 impl Side {
     pub fn get(&self, figure: &str) -> Spread {
-        let mut values: Vec<f64> = self.rounds.iter().filter_map(|round| round.get(figure).copied()).collect();
+        let mut values: Vec<f64> =
+            self.rounds.iter().filter_map(|round| round.get(figure).copied()).collect();
         assert!(!values.is_empty(), "{} has no figure {figure}", self.name);
         Spread { median: percentile(&mut values, 50), least: values[0], most: values[values.len() - 1] }
     }
@@ -54,7 +56,8 @@ impl Side {
 /// Measures the sides in turns, so that a slow minute on the machine hits them all.
 pub fn compare(names: &[&str], command: impl Fn(&str) -> Command) -> Result<Vec<Side>> {
     let rounds = std::env::var("ROUNDS").map_or(Ok(3), |rounds| rounds.parse())?;
-    let mut sides: Vec<_> = names.iter().map(|&name| Side { name: name.to_owned(), rounds: Vec::new() }).collect();
+    let mut sides: Vec<_> =
+        names.iter().map(|&name| Side { name: name.to_owned(), rounds: Vec::new() }).collect();
     for _ in 0..rounds {
         for side in &mut sides {
             side.rounds.push(run(&mut command(&side.name))?);
@@ -92,11 +95,17 @@ pub fn table(title: &str, sides: &[Side], figures: &[&str]) {
 }
 
 pub fn at_least(what: &str, ratio: f64, target: f64) {
-    println!("- {what}: {ratio:.2}, target at least {target}: {}", if ratio >= target { "met" } else { "MISSED" });
+    println!(
+        "- {what}: {ratio:.2}, target at least {target}: {}",
+        if ratio >= target { "met" } else { "MISSED" }
+    );
 }
 
 pub fn at_most(what: &str, ratio: f64, target: f64) {
-    println!("- {what}: {ratio:.2}, target at most {target}: {}", if ratio <= target { "met" } else { "MISSED" });
+    println!(
+        "- {what}: {ratio:.2}, target at most {target}: {}",
+        if ratio <= target { "met" } else { "MISSED" }
+    );
 }
 
 /// Sorts `values`.
@@ -106,12 +115,16 @@ pub fn percentile(values: &mut [f64], percent: usize) -> f64 {
 }
 
 pub fn cpu_time() -> Duration {
-    rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime).try_into().expect("CPU time is positive")
+    rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime)
+        .try_into()
+        .expect("CPU time is positive")
 }
 
 /// A number from a `/proc/…/status` file, such as `VmRSS` in KiB.
 pub fn status_field(path: impl AsRef<std::path::Path>, field: &str) -> Result<f64> {
     let status = std::fs::read_to_string(path)?;
-    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next());
+    let value = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next());
     Ok(value.context("no such field")?.parse()?)
 }

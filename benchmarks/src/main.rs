@@ -53,7 +53,9 @@ fn main() -> Result<()> {
     if let Some(unknown) = arguments.iter().find(|argument| !names.contains(argument)) {
         bail!("there is no section {unknown}; the sections are {}", names.join(", "));
     }
-    for (name, section) in SECTIONS.iter().filter(|(name, _)| arguments.is_empty() || arguments.contains(name)) {
+    for (name, section) in
+        SECTIONS.iter().filter(|(name, _)| arguments.is_empty() || arguments.contains(name))
+    {
         println!("\n## {name}\n");
         section()?;
     }

@@ -100,7 +100,7 @@ fn a_run_whose_runtime_is_gone_is_reported() {
     let scheduler = runtime.block_on(async { builder().start() }).unwrap();
     drop(runtime);
     scheduler.add(Job::from_async_fn("job", at_once(), |_| async {}).r#async()).wait().unwrap();
-    assert_has(&first_run(&scheduler, "job").outcome.to_string(), &["interrupted", "Tokio runtime"]);
+    assert_has(&first_run(&scheduler, "job").outcome.to_string(), &["failed", "Tokio runtime"]);
 }
 
 #[test]

@@ -229,3 +229,11 @@ fn jitter_delays_each_slot_differently_and_loses_none() {
         assert!(runs.iter().all(|run| run.lateness.is_zero()) && heard.skips.lock().unwrap().is_empty());
     }
 }
+
+#[test]
+fn a_clock_correction_keeps_the_slots_that_are_still_due() {
+    let (mut simulation, _) = simulate([idle("job", cron("0 * * * * *")).misfire(Misfire::RunAll)]);
+    simulation.suspend(secs(330));
+    simulation.set_wall_clock(START + secs(200));
+    assert_eq!(slots(&simulation.advance(secs(0))), [60, 120, 180]);
+}

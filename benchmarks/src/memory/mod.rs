@@ -29,7 +29,11 @@ fn firings(sides: &[&str], jobs: &str, kind: &str, seconds: &str) -> Result<Vec<
         }
         _ => harness::own_program(&["firings", side, jobs, kind, seconds]),
     })?;
-    harness::table(&format!("{jobs} jobs a second, {kind} expressions"), &sides, &[MEDIAN, P99, CPU, DELIVERED]);
+    harness::table(
+        &format!("{jobs} jobs a second, {kind} expressions"),
+        &sides,
+        &[MEDIAN, P99, CPU, DELIVERED],
+    );
     Ok(sides)
 }
 
@@ -41,7 +45,11 @@ fn best(peers: &[Side], figure: &str) -> f64 {
 
 pub fn single() -> Result<()> {
     let sides = firings(&["scheduled", "bare thread", "tokio task", "apalis-cron", JDK], "1", "shared", "9")?;
-    at_most("median lateness over the bare thread's", sides[0].get(MEDIAN).median / sides[1].get(MEDIAN).median, 1.1);
+    at_most(
+        "median lateness over the bare thread's",
+        sides[0].get(MEDIAN).median / sides[1].get(MEDIAN).median,
+        1.1,
+    );
     Ok(())
 }
 
@@ -50,7 +58,11 @@ pub fn burst() -> Result<()> {
     for (kind, peers, target) in [("shared", &PEERS[..], 4.0), ("different", &PEERS[..2], 2.0)] {
         let sides = firings(&[&["scheduled", "bare thread"], peers].concat(), "10000", kind, "5")?;
         for figure in [P99, CPU] {
-            at_least(&format!("{figure}, best peer over ours"), best(&sides[2..], figure) / sides[0].get(figure).median, target);
+            at_least(
+                &format!("{figure}, best peer over ours"),
+                best(&sides[2..], figure) / sides[0].get(figure).median,
+                target,
+            );
         }
         println!();
     }
@@ -58,7 +70,18 @@ pub fn burst() -> Result<()> {
 }
 
 pub fn wide() -> Result<()> {
-    let variations = ["", "+rate", "+delay", "+zones", "+async fn", "+pool", "+async", "+async+async fn", "+listener", "+tracing"];
+    let variations = [
+        "",
+        "+rate",
+        "+delay",
+        "+zones",
+        "+async fn",
+        "+pool",
+        "+async",
+        "+async+async fn",
+        "+listener",
+        "+tracing",
+    ];
     let sides: Vec<String> = variations.iter().map(|variation| format!("scheduled{variation}")).collect();
     let sides: Vec<&str> = sides.iter().map(String::as_str).chain(PEERS[..2].iter().copied()).collect();
     firings(&sides, "10000", "shared", "3")?;
@@ -67,7 +90,9 @@ pub fn wide() -> Result<()> {
 
 pub fn footprint() -> Result<()> {
     for kind in ["yearly", "different"] {
-        let sides = harness::compare(&["scheduled", PEERS[0]], |side| harness::own_program(&["footprint", side, kind]))?;
+        let sides = harness::compare(&["scheduled", PEERS[0]], |side| {
+            harness::own_program(&["footprint", side, kind])
+        })?;
         harness::table(&format!("100,000 jobs, {kind} expressions"), &sides, &["bytes a job", "ms to add"]);
         let ratio = |figure| sides[1].get(figure).median / sides[0].get(figure).median;
         at_least("memory, the peer's over ours", ratio("bytes a job"), 3.0);
@@ -89,7 +114,9 @@ fn expressions(kind: &str, count: usize) -> Vec<String> {
 }
 
 pub fn measure_firings(arguments: &[&str]) -> Result<Figures> {
-    let [side, jobs, kind, seconds] = *arguments else { bail!("expected a side, a count, a kind and seconds") };
+    let [side, jobs, kind, seconds] = *arguments else {
+        bail!("expected a side, a count, a kind and seconds")
+    };
     let (jobs, seconds): (usize, usize) = (jobs.parse()?, seconds.parse()?);
     sides::start(side, &expressions(kind, jobs))?;
     let room = probe::room(2 * jobs * seconds);
@@ -117,14 +144,19 @@ pub fn measure_footprint(arguments: &[&str]) -> Result<Figures> {
     sides::start(side, &expressions)?;
     let time = start.elapsed();
     sleep(Duration::from_millis(1500));
-    Ok(harness::figures([("bytes a job", (resident()? - before) * 1024.0 / JOBS as f64), ("ms to add", time.as_secs_f64() * 1e3)]))
+    Ok(harness::figures([
+        ("bytes a job", (resident()? - before) * 1024.0 / JOBS as f64),
+        ("ms to add", time.as_secs_f64() * 1e3),
+    ]))
 }
 
 pub fn measure_idle(arguments: &[&str]) -> Result<Figures> {
     let [side] = *arguments else { bail!("expected a side") };
     sides::start(side, &expressions("yearly", 100))?;
     let switches = || -> Result<f64> {
-        let others = std::fs::read_dir("/proc/self/task")?.flatten().filter(|task| task.file_name() != *std::process::id().to_string());
+        let others = std::fs::read_dir("/proc/self/task")?
+            .flatten()
+            .filter(|task| task.file_name() != *std::process::id().to_string());
         others.map(|task| status_field(task.path().join("status"), "voluntary_ctxt_switches")).sum()
     };
     sleep(Duration::from_secs(1));

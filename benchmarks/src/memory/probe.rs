@@ -1,7 +1,10 @@
 //! The body of every job: it notes how far past the whole second it runs.
 
 use std::{
-    sync::{OnceLock, atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed}},
+    sync::{
+        OnceLock,
+        atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed},
+    },
     time::{Duration, SystemTime},
 };
 
@@ -43,5 +46,11 @@ pub fn begin(room: Vec<AtomicU32>) {
 }
 
 pub fn lateness_in_millis() -> Vec<f64> {
-    SAMPLES.get().into_iter().flatten().take(COUNT.load(Relaxed)).map(|nanos| f64::from(nanos.load(Relaxed)) / 1e6).collect()
+    SAMPLES
+        .get()
+        .into_iter()
+        .flatten()
+        .take(COUNT.load(Relaxed))
+        .map(|nanos| f64::from(nanos.load(Relaxed)) / 1e6)
+        .collect()
 }

@@ -3,7 +3,10 @@
 use std::{str::FromStr, time::Duration};
 
 use anyhow::{Result, bail};
-use scheduled_runtime::{Job, Listener, Run, Scheduler, Trigger, jiff::{self, tz::TimeZone}};
+use scheduled_runtime::{
+    Job, Listener, Run, Scheduler, Trigger,
+    jiff::{self, tz::TimeZone},
+};
 
 use super::probe::{fired, until_next_second};
 
@@ -19,7 +22,14 @@ pub fn expression(kind: &str, number: usize) -> String {
             let (minute, hour, day) = (number % 60, number / 60 % 24, 1 + number / 1440 % 31);
             let next = now.clone() + jiff::SignedDuration::from_hours(1);
             let minutes: Vec<_> = (0..4).map(|later| ((now.minute() + later) % 60).to_string()).collect();
-            format!("* {},{minute} {},{},{hour} {},{},{day} * *", minutes.join(","), now.hour(), next.hour(), now.day(), next.day())
+            format!(
+                "* {},{minute} {},{},{hour} {},{},{day} * *",
+                minutes.join(","),
+                now.hour(),
+                next.hour(),
+                now.day(),
+                next.day()
+            )
         }
         _ => "* * * * * *".to_owned(),
     }
@@ -63,7 +73,8 @@ fn ours(variations: &str, expressions: &[String]) -> Result<()> {
         }
     }
     let has = |variation| variations.split('+').any(|given| given == variation);
-    let mut builder = Scheduler::builder().only([""; 0]).zone("UTC").pool_size(if has("pool") { 4 } else { 1 });
+    let mut builder =
+        Scheduler::builder().only([""; 0]).zone("UTC").pool_size(if has("pool") { 4 } else { 1 });
     if has("listener") {
         builder = builder.listener(Quiet);
     }
@@ -73,7 +84,8 @@ fn ours(variations: &str, expressions: &[String]) -> Result<()> {
     let scheduler = builder.start()?;
     let second = Duration::from_secs(1);
     let start = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() + 2)?;
-    let (rate, delay, zones, future, overlap) = (has("rate"), has("delay"), has("zones"), has("async fn"), has("async"));
+    let (rate, delay, zones, future, overlap) =
+        (has("rate"), has("delay"), has("zones"), has("async fn"), has("async"));
     for (number, expression) in expressions.iter().enumerate() {
         let trigger = match () {
             () if rate => Trigger::fixed_rate(second).start_at(start),
@@ -84,7 +96,9 @@ fn ours(variations: &str, expressions: &[String]) -> Result<()> {
         let id = format!("reservation/{number}");
         let job = match () {
             () if future => Job::from_async_fn(id, trigger, |_| async { fired() }),
-            () if delay => Job::from_fn(id, trigger, |context| super::probe::fired_for(context.scheduled_at())),
+            () if delay => {
+                Job::from_fn(id, trigger, |context| super::probe::fired_for(context.scheduled_at()))
+            }
             () => Job::from_fn(id, trigger, |_| fired()),
         };
         scheduler.add(if overlap { job.r#async() } else { job }).wait()?;
@@ -107,7 +121,8 @@ fn tokio_tasks(expressions: &[String]) -> Result<()> {
 
 async fn tokio_cron_scheduler(expressions: &[String]) -> Result<()> {
     // Its default channels overflow, and drop firings, at this many jobs.
-    let scheduler = tokio_cron_scheduler::JobScheduler::new_with_channel_size(4 * expressions.len().max(100)).await?;
+    let scheduler =
+        tokio_cron_scheduler::JobScheduler::new_with_channel_size(4 * expressions.len().max(100)).await?;
     for expression in expressions {
         scheduler.add(tokio_cron_scheduler::Job::new(expression.as_str(), |_, _| fired())?).await?;
     }

@@ -15,7 +15,10 @@ pub fn throughput(kind: &str, url: &str, jobs: usize, clients: usize) -> Result<
          CREATE TABLE runs (job_id BIGINT, finished_at BIGINT, outcome VARCHAR(20), PRIMARY KEY (job_id, finished_at))",
     )?;
     for ids in Vec::from_iter(0..jobs).chunks(5000) {
-        session.run(&format!("INSERT INTO jobs VALUES {}", ids.iter().map(|id| format!("({id}, 0, NULL)")).collect::<Vec<_>>().join(",")))?;
+        session.run(&format!(
+            "INSERT INTO jobs VALUES {}",
+            ids.iter().map(|id| format!("({id}, 0, NULL)")).collect::<Vec<_>>().join(",")
+        ))?;
     }
     if kind == "postgres" {
         session.run("ANALYZE; SET enable_seqscan = off")?;
@@ -23,7 +26,8 @@ pub fn throughput(kind: &str, url: &str, jobs: usize, clients: usize) -> Result<
     let sessions = (0..clients).map(|_| Session::open(url)).collect::<Result<Vec<_>>>()?;
     let start = Instant::now();
     std::thread::scope(|scope| {
-        let clients: Vec<_> = sessions.into_iter().map(|session| scope.spawn(move || drain(kind, session))).collect();
+        let clients: Vec<_> =
+            sessions.into_iter().map(|session| scope.spawn(move || drain(kind, session))).collect();
         clients.into_iter().try_for_each(|client| client.join().expect("no panic"))
     })?;
     let rate = jobs as f64 / start.elapsed().as_secs_f64();

@@ -17,11 +17,15 @@ const RUNS: &str = "runs a second";
 const ADDS: &str = "adds a second";
 
 fn command(kind: &str, side: &str) -> Command {
-    let Some(threads_and_batch) = side.strip_prefix("Quartz ") else { return harness::own_program(&["store", kind, side]) };
+    let Some(threads_and_batch) = side.strip_prefix("Quartz ") else {
+        return harness::own_program(&["store", kind, side]);
+    };
     database::fresh(kind).expect("an empty database");
-    let jars = ["quartz2", "postgresql", "c3p0", "slf4j-api", "slf4j-nop"].map(|jar| format!("/usr/share/java/{jar}.jar"));
+    let jars = ["quartz2", "postgresql", "c3p0", "slf4j-api", "slf4j-nop"]
+        .map(|jar| format!("/usr/share/java/{jar}.jar"));
     let mut java = Command::new("java");
-    java.args(["-cp", &jars.join(":"), concat!(env!("CARGO_MANIFEST_DIR"), "/java/Quartz.java")]).args(threads_and_batch.split('×'));
+    java.args(["-cp", &jars.join(":"), concat!(env!("CARGO_MANIFEST_DIR"), "/java/Quartz.java")])
+        .args(threads_and_batch.split('×'));
     java
 }
 
@@ -33,8 +37,22 @@ fn measure_sides(kind: &str, sides: &[&str], figures: &[&str]) -> Result<Vec<Sid
 
 pub fn throughput() -> Result<()> {
     for kind in database::ALL {
-        let count = if kind == "postgres" { 7 } else if kind == "mysql" { 4 } else { 3 };
-        let names = ["async", "three nodes", "bare SQL", "bare SQL, two clients", "pool of 10", "Quartz 100×100", "Quartz 10×1"];
+        let count = if kind == "postgres" {
+            7
+        } else if kind == "mysql" {
+            4
+        } else {
+            3
+        };
+        let names = [
+            "async",
+            "three nodes",
+            "bare SQL",
+            "bare SQL, two clients",
+            "pool of 10",
+            "Quartz 100×100",
+            "Quartz 10×1",
+        ];
         let sides = measure_sides(kind, &names[..count], &[RUNS])?;
         let rate = |index: usize| sides.get(index).map_or(0.0, |side| side.get(RUNS).median);
         at_least("share of the best bare SQL", rate(0) / rate(2).max(rate(3)), 0.6);
@@ -57,14 +75,24 @@ pub fn throughput() -> Result<()> {
 pub fn scale() -> Result<()> {
     for kind in database::ALL {
         let sides = measure_sides(kind, &["10000 stored", "1000000 stored"], &[RUNS])?;
-        at_most("time of a claim, large over small", sides[0].get(RUNS).median / sides[1].get(RUNS).median, 1.5);
+        at_most(
+            "time of a claim, large over small",
+            sides[0].get(RUNS).median / sides[1].get(RUNS).median,
+            1.5,
+        );
         println!();
     }
     Ok(())
 }
 
 pub fn latency() -> Result<()> {
-    let figures = ["ms late", "ms after an edit elsewhere", "ms a round trip", "ms a round trip that commits", "s to take over"];
+    let figures = [
+        "ms late",
+        "ms after an edit elsewhere",
+        "ms a round trip",
+        "ms a round trip that commits",
+        "s to take over",
+    ];
     for kind in database::ALL {
         let side = measure_sides(kind, &["idle"], &figures)?.remove(0);
         let value = |index: usize| side.get(figures[index]).median;
@@ -82,7 +110,10 @@ pub fn measure(arguments: &[&str]) -> Result<Figures> {
     const JOBS: usize = 50_000;
     let [kind, side] = *arguments else { bail!("expected a database and a side") };
     let url = database::fresh(kind)?;
-    let run = |handler, nodes, due, idle| ours::throughput(&url, handler, nodes, due, idle).map(|(rate, least)| harness::figures([(RUNS, rate), ("least share", least)]));
+    let run = |handler, nodes, due, idle| {
+        ours::throughput(&url, handler, nodes, due, idle)
+            .map(|(rate, least)| harness::figures([(RUNS, rate), ("least share", least)]))
+    };
     match side {
         "async" => run("overlapping", 1, JOBS, 0),
         "three nodes" => run("overlapping", 3, JOBS, 0),
@@ -95,7 +126,13 @@ pub fn measure(arguments: &[&str]) -> Result<Figures> {
         _ => {
             let ([late, edit], [trip, commit]) = (ours::lateness(&url)?, bare::round_trips(&url)?);
             let takeover = ours::takeover(&url)?;
-            Ok(harness::figures([("ms late", late), ("ms after an edit elsewhere", edit), ("ms a round trip", trip), ("ms a round trip that commits", commit), ("s to take over", takeover)]))
+            Ok(harness::figures([
+                ("ms late", late),
+                ("ms after an edit elsewhere", edit),
+                ("ms a round trip", trip),
+                ("ms a round trip that commits", commit),
+                ("s to take over", takeover),
+            ]))
         }
     }
 }

@@ -1,7 +1,11 @@
 //! Our side of the store's measurements.
 
 use std::{
-    sync::{Arc, atomic::{AtomicUsize, Ordering::Relaxed}, mpsc},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+        mpsc,
+    },
     thread::sleep,
     time::{Duration, Instant},
 };
@@ -39,13 +43,23 @@ fn held(context: Context) {
 }
 
 fn hourly(handler: &str, ids: std::ops::Range<usize>, first: Timestamp) -> impl Iterator<Item = Job> {
-    ids.map(move |number| Job::from_handler(format!("job/{number:07}"), Trigger::fixed_rate(HOUR).start_at(first), handler))
+    ids.map(move |number| {
+        Job::from_handler(format!("job/{number:07}"), Trigger::fixed_rate(HOUR).start_at(first), handler)
+    })
 }
 
 /// Runs a second, until the last is in history, and the smallest share that a node had.
 pub fn throughput(url: &str, handler: &str, nodes: usize, due: usize, idle: usize) -> Result<(f64, f64)> {
     let counts: Vec<Arc<AtomicUsize>> = (0..nodes).map(|_| Arc::default()).collect();
-    let start = |count: &Arc<AtomicUsize>| Scheduler::builder().only([handler]).store(url).pool_size(10).history_limit(1_000_000).state(count.clone()).start();
+    let start = |count: &Arc<AtomicUsize>| {
+        Scheduler::builder()
+            .only([handler])
+            .store(url)
+            .pool_size(10)
+            .history_limit(1_000_000)
+            .state(count.clone())
+            .start()
+    };
     let nodes = counts.iter().map(start).collect::<Result<Vec<_>, _>>()?;
     nodes[0].add_all(hourly(handler, due..due + idle, Timestamp::now() + HOUR)).wait()?;
     let first = Timestamp::now() + Duration::from_micros(1_000_000 + 40 * due as u64);
@@ -57,15 +71,26 @@ pub fn throughput(url: &str, handler: &str, nodes: usize, due: usize, idle: usiz
     }
     while session.number("SELECT COUNT(*) FROM scheduled_jobs WHERE running > 0")? > 0 {}
     let seconds = Timestamp::now().duration_since(first).as_secs_f64();
-    ensure!(session.number("SELECT COUNT(*) FROM scheduled_runs")? == due as i64, "a run is missing or came twice");
-    Ok((due as f64 / seconds, counts.iter().map(|count| count.load(Relaxed)).min().unwrap_or(0) as f64 / due as f64))
+    ensure!(
+        session.number("SELECT COUNT(*) FROM scheduled_runs")? == due as i64,
+        "a run is missing or came twice"
+    );
+    Ok((
+        due as f64 / seconds,
+        counts.iter().map(|count| count.load(Relaxed)).min().unwrap_or(0) as f64 / due as f64,
+    ))
 }
 
 pub fn adding(url: &str, at_once: bool) -> Result<f64> {
-    let scheduler = Scheduler::builder().only(["plain"]).store(url).state(Arc::<AtomicUsize>::default()).start()?;
+    let scheduler =
+        Scheduler::builder().only(["plain"]).store(url).state(Arc::<AtomicUsize>::default()).start()?;
     let count = if at_once { 100_000 } else { 3000 };
     let (mut jobs, start) = (hourly("plain", 0..count, Timestamp::now() + HOUR), Instant::now());
-    if at_once { scheduler.add_all(jobs).wait() } else { jobs.try_for_each(|job| scheduler.add(job).wait()) }?;
+    if at_once {
+        scheduler.add_all(jobs).wait()
+    } else {
+        jobs.try_for_each(|job| scheduler.add(job).wait())
+    }?;
     Ok(count as f64 / start.elapsed().as_secs_f64())
 }
 
@@ -75,7 +100,9 @@ pub fn lateness(url: &str) -> Result<[f64; 2]> {
     let worker = Scheduler::builder().only(["stamp"]).store(url).state(sender).start()?;
     let operator = Scheduler::builder().only([""; 0]).store(url).start()?;
     let millis = |to: Timestamp, from| to.duration_since(from).as_secs_f64() * 1e3;
-    worker.add(Job::from_handler("often", Trigger::fixed_rate(Duration::from_millis(70)).times(40), "stamp")).wait()?;
+    worker
+        .add(Job::from_handler("often", Trigger::fixed_rate(Duration::from_millis(70)).times(40), "stamp"))
+        .wait()?;
     let mut late: Vec<f64> = runs.iter().take(40).map(|(ran, slot)| millis(ran, slot)).collect();
     let mut after_edit = Vec::new();
     for _ in 0..9 {

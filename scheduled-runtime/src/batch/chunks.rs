@@ -6,7 +6,9 @@ use std::{
     time::Duration,
 };
 
-use super::{Checkpoint, Phase, Place, Reader, SkippedItem, Step, StepError, StepResult, Writer};
+use super::{
+    Checkpoint, Phase, Place, Reader, SkippedItem, Step, StepError, StepResult, Writer, error::Stopped,
+};
 
 type Process<In, Out> = Box<dyn FnMut(In) -> StepResult<Option<Out>>>;
 type Test = Box<dyn Fn(&StepError) -> bool>;
@@ -124,7 +126,7 @@ impl ChunkStep {
 
 impl Policy {
     /// Waits if there is to be another try.
-    fn retries(&self, error: &StepError, failures: &mut u32, step: &Step) -> bool {
+    fn retries(&self, error: &StepError, failures: &mut u32, step: &Step) -> StepResult<bool> {
         *failures += 1;
         let wants_to = *failures <= self.retry_limit && (self.may_retry)(error);
         if wants_to {
@@ -134,7 +136,7 @@ impl Policy {
                     .min(self.backoff.max(Duration::from_mins(1))),
             );
         }
-        wants_to && !step.is_stopping()
+        if wants_to && step.is_stopping() { Err(StepError::fatal(Stopped)) } else { Ok(wants_to) }
     }
 }
 
@@ -192,10 +194,11 @@ impl<In: Clone + Send, Out, W: Writer<Out>> Loop<'_, In, Out, W> {
                 .name("batch-reader".to_owned())
                 .spawn_scoped(scope, move || read_ahead(reader, size, record.read, &sender))?;
             let result = chunks.into_iter().try_for_each(|chunk| {
-                if step.is_stopping() { Err(None) } else { self.commit(chunk, step).map_err(Some) }
+                if step.is_stopping() { Err(Stopped.into()) } else { self.commit(chunk, step) }
             });
             reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            result.or_else(|error| error.map_or(Ok(()), Err))
+            result
+                .or_else(|error| if error.downcast_ref::<Stopped>().is_some() { Ok(()) } else { Err(error) })
         })
     }
 
@@ -229,9 +232,7 @@ impl<In: Clone + Send, Out, W: Writer<Out>> Loop<'_, In, Out, W> {
         let mut failures = 0;
         while failures < self.policy.retry_limit {
             match (self.process)(item.clone()) {
-                Err(error) if self.policy.retries(&error, &mut failures, step) => {}
-                // An item whose retries a stop has cut short has not had its chance.
-                Err(error) if step.is_stopping() => return Err(StepError::fatal(error)),
+                Err(error) if self.policy.retries(&error, &mut failures, step)? => {}
                 other => return other,
             }
         }
@@ -243,13 +244,12 @@ impl<In: Clone + Send, Out, W: Writer<Out>> Loop<'_, In, Out, W> {
         let mut failures = 0;
         let error = loop {
             match self.try_write(items, false, step)? {
-                Err(error) if self.policy.retries(&error, &mut failures, step) => {}
+                Err(error) if self.policy.retries(&error, &mut failures, step)? => {}
                 Err(error) => break error,
                 Ok(()) => return Ok(()),
             }
         };
-        let retries_were_cut_short = failures <= self.policy.retry_limit && step.is_stopping();
-        if self.policy.skip_limit == 0 || !error.may_be_skipped() || retries_were_cut_short {
+        if self.policy.skip_limit == 0 || !error.may_be_skipped() {
             return Err(error.at(format_args!("writing {first} to {last}")));
         }
         for (item, place) in items.chunks(1).zip(places) {

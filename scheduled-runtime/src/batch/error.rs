@@ -36,6 +36,18 @@ impl StepError {
     }
 }
 
+/// A stop came while a retry was waiting. The chunk is rolled back, and nothing has failed.
+#[derive(Debug)]
+pub(super) struct Stopped;
+
+impl fmt::Display for Stopped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the execution was stopped")
+    }
+}
+
+impl StdError for Stopped {}
+
 impl<E: Into<Box<dyn StdError + Send + Sync>>> From<E> for StepError {
     fn from(cause: E) -> Self {
         Self { cause: cause.into(), context: Vec::new(), is_fatal: false }

@@ -157,7 +157,10 @@ impl ActiveRun {
                 interrupted("it outlasted `shutdown_timeout`")
             }
             _ if may_give_up => interrupted("its node could not renew the lease"),
-            _ => interrupted("the Tokio runtime that the scheduler was started on has shut down"),
+            // Not an interruption, which a store would answer with another attempt at once, for ever.
+            _ => Outcome::Failed(Failure::new(
+                "the Tokio runtime that the scheduler was started on has shut down",
+            )),
         })
     }
 }

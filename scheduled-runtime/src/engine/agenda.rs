@@ -312,7 +312,7 @@ impl Agenda {
 
     /// A fixed delay counts from the hand-over under `async`, and otherwise from the last attempt's end.
     #[inline]
-    fn release_delays(&mut self, now: Now) {
+    pub fn release_delays(&mut self, now: Now) {
         if self.options.overlap || self.running == 0 && self.waiting().iter().all(|attempt| attempt.manual) {
             self.each_cursor(|cursor| cursor.release(now));
         }

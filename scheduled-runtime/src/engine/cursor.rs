@@ -152,7 +152,8 @@ impl Cursor {
         {
             let before_start =
                 self.trigger.modifiers().start_at.map_or(Nanos::MIN, |start| time::nanos(start) - 1);
-            self.move_to(self.cron_after(cron, now.wall.max(before_start), default_zone), now);
+            // A slot that is due already stays due.
+            self.move_to(self.cron_after(cron, now.wall.max(before_start), default_zone).min(self.next), now);
         }
     }
 

@@ -67,6 +67,10 @@ impl<H: Runnable> Engine<H> {
         if let Some(Claimed { token, run, handler, timeout }) = self.lanes[lane.index()].claimed.pop_front() {
             return Some(self.occupy(lane, Owner::Store(token), run, handler, timeout, now));
         }
+        let held_until = &mut self.lanes[lane.index()].held_until;
+        if held_until.is_some() && held_until.take_if(|until| *until <= now.monotonic).is_none() {
+            return None;
+        }
         loop {
             let job = self.lanes[lane.index()].most_overdue(now)?;
             let started = self.change(job, now, |entry, rules, skips| {
@@ -123,7 +127,9 @@ impl<H: Runnable> Engine<H> {
                 });
             }
         };
-        self.exchange.wants_attention |= !self.exchange.waiting.is_empty();
+        if !self.exchange.waiting.is_empty() {
+            self.offer_to_store(lane, now);
+        }
         let attempt = &run.attempt;
         let outcome = match run.outcome(ending) {
             Ok(outcome) => outcome,

@@ -37,6 +37,8 @@ pub(super) struct Lane<H> {
     pub size: usize,
     pub busy: usize,
     pub claimed: VecDeque<Claimed<H>>,
+    /// No local job starts before this, on the monotonic clock.
+    pub held_until: Option<Nanos>,
     wall: Timers,
     monotonic: Timers,
 }
@@ -54,6 +56,7 @@ impl<H> Lane<H> {
             size,
             busy: 0,
             claimed: VecDeque::new(),
+            held_until: None,
             wall: Timers::default(),
             monotonic: Timers::default(),
         }
@@ -73,10 +76,10 @@ impl<H> Lane<H> {
 
     #[inline]
     pub fn wake(&self) -> Wake {
-        if self.claimed.is_empty() {
-            Wake { wall: self.wall.first().0, monotonic: self.monotonic.first().0 }
-        } else {
-            Wake::AT_ONCE
+        match self.held_until {
+            _ if !self.claimed.is_empty() => Wake::AT_ONCE,
+            Some(monotonic) => Wake { monotonic, ..Wake::NEVER },
+            None => Wake { wall: self.wall.first().0, monotonic: self.monotonic.first().0 },
         }
     }
 

@@ -47,6 +47,15 @@ impl Exchange {
         self.ended.push(ended);
     }
 
+    fn give_back(&mut self, token: i64, now: Now) {
+        self.end(ClaimEnded {
+            token,
+            outcome: Err(SkipReason::Withdrawn),
+            started: now.monotonic,
+            finished: now.monotonic,
+        });
+    }
+
     pub fn is_idle(&self) -> bool {
         self.in_progress == 0
     }
@@ -60,37 +69,45 @@ impl<H: Runnable> Engine<H> {
             .saturating_sub(sharing.map(|(other, ..)| self.lanes[other.index()].claimed.len()).sum())
     }
 
-    /// Whether local jobs alone fill the lane. They could keep it full for ever.
-    pub fn is_full_of_local_runs(&self, lane: LaneId) -> bool {
-        let is_stored =
-            |running: &super::Running| running.lane.counter() == lane.counter() && running.job().is_none();
-        let has_claims = self.lanes().any(|(other, ..)| {
-            other.counter() == lane.counter() && !self.lanes[other.index()].claimed.is_empty()
-        });
-        !self.is_stopping()
-            && self.free(lane) == 0
-            && !has_claims
-            && !self.running.iter().any(|(_, running)| is_stored(running))
+    /// Local jobs that never leave a gap would keep stored ones out for good. So when a local run
+    /// ends and a stored job is waiting, the free thread is kept for the store's claim, though not for long.
+    pub(super) fn offer_to_store(&mut self, freed: LaneId, now: Now) {
+        const LONGEST_HOLD: Nanos = crate::time::SECOND / 4;
+        self.exchange.wants_attention = true;
+        if self
+            .exchange
+            .waiting
+            .extract_if(.., |(lane, ..)| *lane == freed.counter())
+            .any(|(_, job, _)| !job.is_empty())
+        {
+            for (lane, index) in self.lanes.iter_mut().zip(0..) {
+                lane.held_until = if LaneId(index).counter() == freed.counter() {
+                    Some(now.monotonic + LONGEST_HOLD)
+                } else {
+                    lane.held_until
+                };
+            }
+        }
     }
 
-    /// The run starts ahead of the lane's local jobs.
+    pub fn end_holds(&mut self) {
+        self.lanes.iter_mut().for_each(|lane| lane.held_until = None);
+    }
+
+    /// The run starts ahead of the lane's local jobs. If one of those has just taken the last
+    /// thread, the claim goes back, since an edit could not stop it while it waited here.
     pub fn admit(&mut self, lane: LaneId, claimed: Claimed<H>, now: Now) {
         self.exchange.in_progress += 1;
-        self.lanes[lane.index()].claimed.push_back(claimed);
-        if self.is_stopping() {
-            self.return_claims(now);
+        if self.room(lane) > 0 {
+            self.lanes[lane.index()].claimed.push_back(claimed);
+        } else {
+            self.exchange.give_back(claimed.token, now);
         }
     }
 
     pub(super) fn return_claims(&mut self, now: Now) {
         for claimed in self.lanes.iter_mut().flat_map(|lane| lane.claimed.drain(..)) {
-            let (started, finished) = (now.monotonic, now.monotonic);
-            self.exchange.end(ClaimEnded {
-                token: claimed.token,
-                outcome: Err(SkipReason::Withdrawn),
-                started,
-                finished,
-            });
+            self.exchange.give_back(claimed.token, now);
         }
         self.exchange.wants_attention = true;
     }

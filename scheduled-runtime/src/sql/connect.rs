@@ -147,10 +147,9 @@ mod postgres {
 
     pub async fn open(url: &str, stall_limit: Option<Duration>, connections: u32) -> Result<Database> {
         let mut url = server_url(url)?;
-        let (known, unknown): (Vec<_>, Vec<_>) = url
-            .query_pairs()
-            .into_owned()
-            .partition(|(name, _)| PARAMETERS.contains(&name.as_str()) || name.starts_with("options"));
+        let (known, unknown): (Vec<_>, Vec<_>) = url.query_pairs().into_owned().partition(|(name, _)| {
+            PARAMETERS.contains(&name.as_str()) || name == "options" || name.starts_with("options[")
+        });
         for (name, _) in unknown {
             crate::log::say!(
                 WARN,

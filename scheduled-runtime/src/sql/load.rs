@@ -21,9 +21,11 @@ impl Link {
         #[cfg(feature = "postgres")]
         #[allow(irrefutable_let_patterns)]
         if let super::link::Native::Postgres(connection) = &mut self.native {
-            let text = copy_text(columns.len(), values);
             let mut copy = connection.copy_in_raw(&format!("COPY {target} FROM STDIN")).await?;
-            copy.send(text.as_bytes()).await?;
+            // In pieces, so that the server reads one while the next is made.
+            for rows in values.chunks(128 * columns.len()) {
+                copy.send(copy_text(columns.len(), rows).as_bytes()).await?;
+            }
             return Ok(copy.finish().await.map(drop)?);
         }
         self.with_values(&format!("INSERT INTO {target}"), columns.len(), values, "").await

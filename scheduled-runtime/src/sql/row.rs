@@ -47,6 +47,11 @@ impl SqlRow {
         })
     }
 
+    #[cfg(feature = "batch")]
+    pub(crate) fn type_name(&self, column: usize) -> &str {
+        each_driver!(NativeRow, &self.0, row => sqlx::TypeInfo::name(row.columns()[column].type_info()))
+    }
+
     fn rarer_value(&self, column: usize) -> Option<SqlValue> {
         match &self.0 {
             #[cfg(feature = "mysql")]

@@ -197,7 +197,9 @@ impl Link {
         // The session ends with this call, and its lock with it.
         self.discard();
         if self.backend() == Backend::MySql
-            && self.query_int("SELECT GET_LOCK(CONCAT('scheduled ', MD5(DATABASE())), 300)", &[]).await?
+            && self
+                .query_int("SELECT GET_LOCK(CONCAT('scheduled ', LEFT(SHA2(DATABASE(), 256), 32)), 300)", &[])
+                .await?
                 != Some(1)
         {
             return Err(Error::new(

@@ -29,6 +29,8 @@ const MILLISECOND: Nanos = SECOND / 1000;
 /// How long the end of one run waits for others of its batch, to be recorded with them.
 const LINGER: Nanos = 3 * MILLISECOND;
 const MOST_CLAIMS: usize = 1000;
+/// From this many runs to record, that and claiming more are two transactions side by side.
+const WORTH_TWO_CONNECTIONS: usize = 32;
 /// How long a shutdown keeps trying a store that does not answer.
 const LAST_WORDS: Nanos = 3 * SECOND;
 
@@ -42,11 +44,18 @@ struct Outlook {
     patience: Nanos,
 }
 
+struct Transacted {
+    findings: Findings,
+    commit: Result<()>,
+    grace_until: Nanos,
+    clock_offset: Nanos,
+}
+
 pub(super) struct Claimer {
     member: Arc<Member>,
     executor: Arc<Executor>,
     database: Database,
-    link: Option<Link>,
+    links: Vec<Link>,
     tickets: HashMap<i64, Ticket>,
     outlooks: Vec<Outlook>,
     last_contact: Nanos,
@@ -68,7 +77,7 @@ impl Claimer {
             member,
             executor,
             database,
-            link: None,
+            links: Vec::new(),
             tickets: HashMap::new(),
             outlooks,
             last_contact: monotonic_clock(),
@@ -100,7 +109,13 @@ impl Claimer {
                 continue;
             }
             let limit = if is_stopping && all_ended { LAST_WORDS } else { self.patience() };
-            let result = runtime.block_on(self.turn(&room, is_stopping, limit));
+            let executor = Arc::clone(&self.executor);
+            let result = runtime.block_on(async {
+                tokio::select! {
+                    result = self.turn(&room, is_stopping, limit) => result,
+                    error = shutdown_runs_out(&executor) => Err(error),
+                }
+            });
             self.note_result(result, runtime);
         }
         for ticket in self.tickets.values() {
@@ -115,7 +130,7 @@ impl Claimer {
         self.member.has_left.store(true, Ordering::SeqCst);
         // If this fails, the others see the node die instead of leave.
         drop(runtime.block_on(within(SECOND, async {
-            self.link = None;
+            self.links.clear();
             nodes::leave(&mut self.database.link().await?, &self.member).await
         })));
         runtime.block_on(self.database.close());
@@ -149,17 +164,13 @@ impl Claimer {
                 if !may_claim || outlook.due.max(outlook.not_before) > now {
                     continue;
                 }
-                // Local jobs that never leave a gap would keep stored ones out for good.
-                let jumps_queue = || {
-                    !outlook.job.is_empty()
-                        && now - outlook.due > SECOND
-                        && engine.is_full_of_local_runs(*lane)
-                };
                 match engine.room(*lane).min(MOST_CLAIMS) {
-                    0 if jumps_queue() => rooms.push((pool, 1)),
                     0 => engine.exchange.waiting.push((*lane, outlook.job.clone(), outlook.due)),
                     room => rooms.push((pool, room)),
                 }
+            }
+            if rooms.is_empty() || self.failing_since.is_some() {
+                engine.end_holds();
             }
             (rooms, engine.is_stopping(), engine.exchange.is_idle())
         })
@@ -188,31 +199,8 @@ impl Claimer {
         if is_poll {
             self.next_poll = began + self.member.poll_interval();
         }
-        let mut link = match self.link.take() {
-            Some(link) => link,
-            None => within(limit, self.database.link()).await?,
-        };
-        let result = within(limit, self.work(&mut link, room, is_poll, is_stopping, began)).await;
-        match result {
-            Ok(()) => self.link = Some(link),
-            Err(_) => link.discard(),
-        }
-        result
-    }
-
-    async fn work(
-        &mut self,
-        link: &mut Link,
-        room: &[(usize, usize)],
-        is_poll: bool,
-        is_stopping: bool,
-        began: Nanos,
-    ) -> Result<()> {
-        let now = link.begin().await?;
-        let monotonic = monotonic_clock();
-        self.note_contact(now, monotonic);
         let needs_tending = |ticket: &Ticket| {
-            ticket.ended.is_some() || ticket.in_doubt || monotonic - ticket.renewed > self.member.lease / 4
+            ticket.ended.is_some() || ticket.in_doubt || began - ticket.renewed > self.member.lease / 4
         };
         let tending: Vec<i64> = self
             .tickets
@@ -220,57 +208,107 @@ impl Claimer {
             .filter(|(_, ticket)| needs_tending(ticket))
             .map(|(token, _)| *token)
             .collect();
-        let mut turn = Turn {
-            member: &self.member,
-            tickets: &self.tickets,
-            now,
-            monotonic,
-            grace_until: self.grace_until + now - monotonic,
-            reports_successes: self.executor.reporter.hears_successes(),
-            findings: Findings::default(),
-            writes: Writes::default(),
-        };
-        turn.take(link, &tending, room).await?;
-        if is_stopping && !tending.is_empty() {
-            tables::notify(link).await?;
+        let is_split = tending.len() >= WORTH_TWO_CONNECTIONS
+            && !room.is_empty()
+            && self.database.backend() != Backend::Sqlite;
+        self.links.truncate(1 + usize::from(is_split));
+        while self.links.len() <= usize::from(is_split) {
+            self.links.push(within(limit, self.database.link()).await?);
         }
-        let findings = self.hold_in_doubt(turn.findings);
-        if let Err(error) = link.commit().await {
+        let mut links = std::mem::take(&mut self.links);
+        let result = async {
+            let found = match &mut links[..] {
+                [first, second] => {
+                    let (tended, claimed) = tokio::join!(
+                        self.transact(first, &tending, &[], is_stopping, limit),
+                        self.transact(second, &[], room, is_stopping, limit)
+                    );
+                    self.settle(tended, &tending, began).and(self.settle(claimed, &[], began))?
+                }
+                only => {
+                    let done = self.transact(&mut only[0], &tending, room, is_stopping, limit).await;
+                    self.settle(done, &tending, began)?
+                }
+            };
+            within(limit, async {
+                self.look_ahead(&mut links[0], room, &found, is_poll || !tending.is_empty()).await?;
+                if is_poll {
+                    self.look_for_cancels(&mut links[0]).await?;
+                }
+                self.correct_some(&mut links[0]).await
+            })
+            .await
+        };
+        let result = result.await;
+        match result {
+            Ok(()) => self.links = links,
+            Err(_) => links.iter_mut().for_each(Link::discard),
+        }
+        result
+    }
+
+    /// An error means that nothing was committed.
+    async fn transact(
+        &self,
+        link: &mut Link,
+        tending: &[i64],
+        room: &[(usize, usize)],
+        is_stopping: bool,
+        limit: Nanos,
+    ) -> Result<Transacted> {
+        let prepared = within(limit, async {
+            let now = link.begin().await?;
+            let monotonic = monotonic_clock();
+            // If this node could not write, the owners of expired leases may not have been able to either.
+            let was_cut_off = monotonic - self.last_contact > self.member.lease / 2;
+            let grace_until = if was_cut_off { monotonic + self.member.lease } else { self.grace_until };
+            let mut turn = Turn {
+                member: &self.member,
+                tickets: &self.tickets,
+                now,
+                monotonic,
+                grace_until: grace_until + now - monotonic,
+                reports_successes: self.executor.reporter.hears_successes(),
+                findings: Findings::default(),
+                writes: Writes::default(),
+            };
+            turn.take(link, tending, room).await?;
+            if is_stopping && !tending.is_empty() {
+                tables::notify(link).await?;
+            }
+            Ok(Transacted {
+                findings: turn.findings,
+                commit: Ok(()),
+                grace_until,
+                clock_offset: now - monotonic,
+            })
+        });
+        let prepared = prepared.await?;
+        Ok(Transacted { commit: within(limit, link.commit()).await, ..prepared })
+    }
+
+    /// Acts on a transaction, and gives the number of due rows that it found for each pool.
+    fn settle(&mut self, done: Result<Transacted>, tended: &[i64], began: Nanos) -> Result<Vec<usize>> {
+        let Transacted { findings, commit, grace_until, clock_offset } = done?;
+        self.grace_until = self.grace_until.max(grace_until);
+        let step_back = self.clock_offset.replace(clock_offset).map_or(0, |before| before - clock_offset);
+        if step_back > MINUTE {
+            self.correction = Some((step_back, String::new()));
+        }
+        let (findings, claims) = self.hold_in_doubt(findings);
+        if let Err(error) = commit {
             // If it did commit, no later turn would tell of these. Twice is better than never.
             self.member.report(
-                findings
-                    .0
-                    .events
-                    .into_iter()
-                    .filter(|event| matches!(event, Event::Skipped { .. }))
-                    .collect(),
+                findings.events.into_iter().filter(|event| matches!(event, Event::Skipped { .. })).collect(),
             );
             return Err(error);
         }
         self.last_contact = monotonic_clock();
-        let found = self.accept(findings, &tending, began);
-
-        self.look_ahead(link, room, &found, is_poll || !tending.is_empty()).await?;
-        if is_poll {
-            self.look_for_cancels(link).await?;
-        }
-        self.correct_some(link).await
+        Ok(self.accept(findings, claims, tended, began))
     }
 
-    fn note_contact(&mut self, now: Nanos, monotonic: Nanos) {
-        // If this node could not write, the owners of expired leases may not have been able to either.
-        if monotonic - self.last_contact > self.member.lease / 2 {
-            self.grace_until = monotonic + self.member.lease;
-        }
-        let step_back =
-            self.clock_offset.replace(now - monotonic).map_or(0, |offset| offset - (now - monotonic));
-        if step_back > MINUTE {
-            self.correction = Some((step_back, String::new()));
-        }
-    }
-
-    /// Readies for a commit that may go unanswered, which the next turn then learns of from the
-    /// rows. Also gives the claims to start once it is answered.
+    /// Notes what a commit that went unanswered leaves open, for the next turn to learn from the
+    /// rows. Also gives the claims to start if it was answered.
     fn hold_in_doubt(&mut self, mut findings: Findings) -> (Findings, Vec<i64>) {
         let is_doubtful_claim = |token: &&i64| self.tickets.get(token).is_some_and(|ticket| ticket.in_doubt);
         let mut claims: Vec<i64> = findings.renewed.iter().filter(is_doubtful_claim).copied().collect();
@@ -284,10 +322,10 @@ impl Claimer {
         (findings, claims)
     }
 
-    /// Acts on a committed turn, and gives the number of due rows found for each pool.
     fn accept(
         &mut self,
-        (mut findings, claims): (Findings, Vec<i64>),
+        mut findings: Findings,
+        claims: Vec<i64>,
         tended: &[i64],
         began: Nanos,
     ) -> Vec<usize> {
@@ -316,6 +354,7 @@ impl Claimer {
         if !claims.is_empty() {
             self.last_admission = self.last_contact;
             self.executor.change(|engine, now| {
+                engine.end_holds();
                 for token in claims {
                     let ticket = &self.tickets[&token];
                     let handler = self.member.handlers[ticket.handler].0.clone();
@@ -458,6 +497,18 @@ impl Claimer {
                 runtime.block_on(async { tokio::time::sleep(time::duration(20 * MILLISECOND)).await });
                 self.next_poll = now + self.member.poll_interval().min(since.map_or(0, |since| now - since));
             }
+        }
+    }
+}
+
+/// Completes when only this thread has kept a shutdown waiting for too long. A turn that began
+/// before the shutdown may be waiting for a lock with a much longer limit.
+async fn shutdown_runs_out(executor: &Executor) -> Error {
+    loop {
+        let is_last = executor.read(|engine, _| engine.is_stopping() && engine.exchange.is_idle());
+        tokio::time::sleep(time::duration(if is_last { 2 * LAST_WORDS } else { SECOND })).await;
+        if is_last {
+            return Error::new(crate::ErrorKind::Store, "it did not answer during the shutdown");
         }
     }
 }

@@ -79,7 +79,7 @@ async fn try_put(
                         if old.pool != new.pool {
                             tables::move_pool(link, &new.handler, &old.pool, &new.pool).await?;
                         }
-                        old.redeclare(new, &mut skips);
+                        old.redeclare(new, now, &mut skips);
                     }
                     writes.update(&old, now, member);
                 }

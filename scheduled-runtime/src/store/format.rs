@@ -34,15 +34,26 @@ impl Spec {
         to_json(&Self { triggers: triggers.map(trigger_keys).collect(), keys: option_keys(options, base) })
     }
 
-    /// `spec` with these triggers, and with the options that differ from `old` added to its keys.
+    /// `spec` with these triggers, and with the `given` keys as `options` has them. A node that
+    /// lacks the handler cannot tell which of those differ from the attribute's.
     pub fn edit<'a>(
         spec: &str,
         triggers: impl Iterator<Item = &'a Trigger>,
         options: &Options,
-        old: &Options,
+        given: &Keys,
     ) -> String {
         let mut keys = serde_json::from_str::<Self>(spec).map(|spec| spec.keys).unwrap_or_default();
-        keys.extend(option_keys(options, old));
+        let is_given = |key: Key| match key {
+            Key::Async | Key::MaxConcurrent => given.max_concurrent.is_some(),
+            Key::Misfire => given.misfire.is_some(),
+            Key::Jitter => given.jitter.is_some(),
+            Key::Timeout => given.timeout.is_some(),
+            Key::Retries => given.retries.is_some(),
+            Key::RetryBackoff => given.retry_backoff.is_some(),
+            Key::Recover => given.recover.is_some(),
+            _ => false,
+        };
+        keys.extend(texts(all_keys(options).into_iter().filter(|(key, _)| is_given(*key))));
         to_json(&Self { triggers: triggers.map(trigger_keys).collect(), keys })
     }
 
@@ -66,29 +77,30 @@ fn trigger_keys(trigger: &Trigger) -> KeyTexts {
     trigger.keys().into_iter().map(|(name, text)| (name.to_owned(), text)).collect()
 }
 
+fn all_keys(options: &Options) -> [(Key, Option<String>); 9] {
+    [
+        (Key::Async, Some(options.overlap.to_string())),
+        (Key::MaxConcurrent, Some(options.max_concurrent.to_string())),
+        (Key::Pool, options.pool.as_ref().map(ToString::to_string)),
+        (Key::Misfire, Some(options.misfire.as_str().to_owned())),
+        (Key::Jitter, Some(time::in_words(options.jitter))),
+        (Key::Timeout, options.timeout.map(time::in_words)),
+        (Key::Retries, Some(options.retries.to_string())),
+        (Key::RetryBackoff, Some(time::in_words(options.retry_backoff))),
+        (Key::Recover, Some(options.recover.to_string())),
+    ]
+}
+
 fn option_keys(options: &Options, base: &Options) -> KeyTexts {
-    let all = |options: &Options| {
-        [
-            (Key::Async, Some(options.overlap.to_string())),
-            (Key::MaxConcurrent, Some(options.max_concurrent.to_string())),
-            (Key::Pool, options.pool.as_ref().map(ToString::to_string)),
-            (Key::Misfire, Some(options.misfire.as_str().to_owned())),
-            (Key::Jitter, Some(time::in_words(options.jitter))),
-            (Key::Timeout, options.timeout.map(time::in_words)),
-            (Key::Retries, Some(options.retries.to_string())),
-            (Key::RetryBackoff, Some(time::in_words(options.retry_backoff))),
-            (Key::Recover, Some(options.recover.to_string())),
-        ]
-    };
     if options == base {
         return KeyTexts::new();
     }
     // `max_concurrent` is not valid without `async` beside it.
     let is_needed = |key| key == Key::Async && options.max_concurrent != base.max_concurrent;
     texts(
-        all(options)
+        all_keys(options)
             .into_iter()
-            .zip(all(base))
+            .zip(all_keys(base))
             .filter(|(own, inherited)| own != inherited || is_needed(own.0))
             .map(|(own, _)| own),
     )

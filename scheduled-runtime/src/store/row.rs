@@ -207,12 +207,12 @@ impl JobRow {
             other => other,
         };
         self.removed = matches!(edit, Edit::Remove);
-        let old_options = Arc::clone(&self.agenda.options);
+        let given = if let Edit::Update(changes) = &edit { changes.keys.clone() } else { Default::default() };
         let impact = edit.apply(&mut self.agenda, &mut self.data, Now::at(now), &member.rules, skips)?;
-        if impact.supersedes || self.agenda.options != old_options {
+        if impact.supersedes || given != Default::default() {
             let triggers = self.agenda.cursors().map(|cursor| &cursor.trigger);
             (self.spec, self.is_redefined) =
-                (Spec::edit(&self.spec, triggers, &self.agenda.options, &old_options), true);
+                (Spec::edit(&self.spec, triggers, &self.agenda.options, &given), true);
         }
         self.is_redefined |= impact.sets_data;
         self.affect_leases(impact);
@@ -238,7 +238,7 @@ impl JobRow {
 
     /// Takes a changed declaration. The data stays, and so does the place of each trigger that has
     /// not changed, so that a new `timeout` neither repeats a run nor resets a count.
-    pub fn redeclare(&mut self, mut new: Self, skips: &mut Vec<Skip>) {
+    pub fn redeclare(&mut self, mut new: Self, now: Nanos, skips: &mut Vec<Skip>) {
         let mut kept = 0;
         new.agenda.each_cursor(|cursor| {
             if let Some(old) =
@@ -254,6 +254,8 @@ impl JobRow {
         } else {
             self.agenda.replace(new.agenda, std::mem::take(&mut self.removed), skips);
             self.affect_leases(Impact { supersedes: true, ..Impact::default() });
+            // A delay that was kept may have been waiting for a retry that was not.
+            self.agenda.release_delays(Now::at(now));
         }
         (self.handler, self.pool, self.spec, self.declaration, self.is_redefined) =
             (new.handler, new.pool, new.spec, new.declaration, true);

@@ -181,7 +181,10 @@ fn an_operator_signs_in_and_creates_pauses_runs_and_deletes_a_job() {
     assert_eq!(site.get(&format!("/api/jobs/{}", encoded(id))).status, 404);
     let log = browser.try_to("/se/log", json!({ "type": "browser" })).unwrap();
     assert!(
-        log.as_array().unwrap().iter().all(|entry| entry["level"] == "DEBUG" || entry["message"].as_str().unwrap().contains("401")),
+        log.as_array()
+            .unwrap()
+            .iter()
+            .all(|entry| entry["level"] == "DEBUG" || entry["message"].as_str().unwrap().contains("401")),
         "{log:#}"
     );
 }

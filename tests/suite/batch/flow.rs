@@ -326,3 +326,23 @@ fn a_wrong_definition_stops_start_up() {
         assert_has(&builder().batch_job(job).start().unwrap_err().to_string(), &[words]);
     }
 }
+
+#[test]
+fn a_stop_during_the_wait_for_a_retry_is_no_failure() {
+    let has_tried = Arc::new(AtomicBool::new(false));
+    let flag = has_tried.clone();
+    let job = BatchJob::new("job").chunks("copy", move |_| {
+        let flag = flag.clone();
+        let write =
+            move |_: &[i64], _: &mut Step| Err(format!("tried before: {}", flag.swap(true, SeqCst)).into());
+        Ok(Chunks::read(count_to(3)).write_with(write).retry(1, secs(3600)).skip_limit(9))
+    });
+    let batch = open(job.on_failure(Next::Complete));
+    let reply = batch.launch("job", Parameters::new());
+    eventually(|| has_tried.load(SeqCst));
+    batch.stop(1).wait().unwrap();
+    assert_eq!(
+        (reply.wait().unwrap_err().kind(), counts(&latest(&batch).steps[0])),
+        (ErrorKind::BatchStopped, [0; 4])
+    );
+}

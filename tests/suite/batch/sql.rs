@@ -215,3 +215,40 @@ fn a_long_step_on_sqlite_neither_starves_other_jobs_nor_costs_a_lease() {
     here.shutdown().wait().unwrap();
     assert_eq!(reply.wait().unwrap_err().kind(), ErrorKind::BatchStopped);
 }
+
+#[test]
+fn a_step_that_keeps_sqlites_lock_does_not_keep_a_shutdown_waiting() {
+    let database = Database::new(scheduled_runtime::Backend::Sqlite);
+    let gate = Arc::new(std::sync::Barrier::new(2));
+    let in_step = gate.clone();
+    let job = BatchJob::new("job").tasklet("hold the lock", move |step| {
+        step.execute("CREATE TABLE held (id BIGINT)", &[])?;
+        in_step.wait();
+        in_step.wait();
+        Ok(Repeat::Finished)
+    });
+    let scheduler =
+        database.node(&["increment"]).shutdown_timeout(millis(100)).batch_job(job).start().unwrap();
+    let reply = scheduler.batch().launch("job", Parameters::new());
+    gate.wait();
+    std::thread::sleep(secs(1));
+    scheduler.shutdown().wait().unwrap();
+    gate.wait();
+    assert_eq!(reply.wait().unwrap().status, Status::Completed);
+}
+
+#[cfg(feature = "postgres")]
+#[test]
+fn a_key_that_ignores_letter_case_is_refused() {
+    let database = Database::new(scheduled_runtime::Backend::Postgres);
+    database.execute(
+        "CREATE EXTENSION citext; CREATE TABLE people (name citext); INSERT INTO people VALUES ('a')",
+    );
+    let reader = || SqlReader::<serde_json::Value>::new("SELECT * FROM people", "name");
+    let job =
+        BatchJob::new("job").chunks("read", move |_| Ok(Chunks::read(reader()).write_with(|_, _| Ok(()))));
+    assert_has(
+        &launch(&open_on(database.node(&[]), job)).unwrap_err().to_string(),
+        &["`citext`", "cast it to text"],
+    );
+}

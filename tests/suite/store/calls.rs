@@ -28,11 +28,15 @@ on_each_database!(
     an_edit_on_one_node_binds_the_others,
     an_edit_beats_the_run_and_cancel_reaches_its_node,
     max_concurrent_holds_across_nodes,
+    a_backlog_runs_once_on_two_nodes,
     a_deploy_applies_at_once_and_keeps_what_has_not_changed,
     added_jobs_follow_their_handlers_attribute,
     a_node_that_lacks_the_handler_leaves_the_job_alone,
     bodies_and_listeners_may_call_the_store,
     busy_local_jobs_do_not_keep_stored_ones_out,
+    a_job_that_waits_for_a_thread_can_still_be_removed,
+    a_deploy_that_drops_a_trigger_leaves_no_delay_stuck,
+    an_update_from_a_node_without_the_handler_takes_effect,
     history_is_pruned_by_count_and_age,
     a_damaged_row_holds_up_no_other_job,
 );
@@ -308,6 +312,26 @@ fn an_edit_beats_the_run_and_cancel_reaches_its_node(database: &Database) {
     [worker, operator].iter().for_each(stop);
 }
 
+fn a_backlog_runs_once_on_two_nodes(database: &Database) {
+    let heard = Arc::<Heard>::default();
+    let nodes = [(); 2]
+        .map(|()| database.node(&["increment"]).lease(secs(60)).listener(heard.clone()).start().unwrap());
+    let job = |number: u32| {
+        counter(&number.to_string(), Trigger::fixed_rate(millis(1)).times(2))
+            .r#async()
+            .misfire(Misfire::RunAll)
+    };
+    nodes[0].add_all((0..2000).map(job)).wait().unwrap();
+    eventually(|| database.number("SELECT COUNT(*) FROM scheduled_jobs") == 1);
+    nodes.iter().for_each(stop);
+    let slots: std::collections::HashSet<_> =
+        heard.runs().into_iter().map(|run| (run.job_id, run.scheduled_at)).collect();
+    assert_eq!(
+        (slots.len(), heard.runs().len(), database.number("SELECT COUNT(*) FROM scheduled_runs")),
+        (4000, 4000, 4000)
+    );
+}
+
 fn max_concurrent_holds_across_nodes(database: &Database) {
     let gauge = Arc::<Gauge>::default();
     let nodes = [(); 3]
@@ -408,6 +432,52 @@ fn busy_local_jobs_do_not_keep_stored_ones_out(database: &Database) {
     scheduler.run_now("increment").wait().unwrap();
     assert_eq!(outcomes(&wait_for_runs(&scheduler, "increment", 1)), [(1, "succeeded")]);
     stop(&scheduler);
+}
+
+fn a_job_that_waits_for_a_thread_can_still_be_removed(database: &Database) {
+    let scheduler = database.node(&["increment"]).start().unwrap();
+    let hog = Job::from_fn("hog", Trigger::once_after(secs(0)), |context: Context| {
+        eventually(|| context.is_cancelled())
+    });
+    scheduler.add(hog.local()).wait().unwrap();
+    eventually(|| status(&scheduler, "hog").running == 1);
+    scheduler.add(counter("job", Trigger::once_after(secs(0)))).wait().unwrap();
+    std::thread::sleep(secs(2));
+    scheduler.remove("job").wait().unwrap();
+    scheduler.cancel("hog").wait().unwrap();
+    scheduler.run_now("increment").wait().unwrap();
+    wait_for_runs(&scheduler, "increment", 1);
+    stop(&scheduler);
+    assert_eq!(history(&scheduler, "job"), []);
+}
+
+#[scheduled(fixed_delay = "1h", retries = 1, retry_backoff = "1h")]
+#[scheduled(cron = "@yearly")]
+fn two_triggers() -> Result<(), &'static str> {
+    Err("no")
+}
+
+fn a_deploy_that_drops_a_trigger_leaves_no_delay_stuck(database: &Database) {
+    let old = database.node(&["two_triggers"]).start().unwrap();
+    wait_for_runs(&old, "two_triggers", 1);
+    stop(&old);
+    let new =
+        database.node(&["two_triggers"]).job_setting("two_triggers", "fixed_delay", "1h").start().unwrap();
+    assert!(status(&new, "two_triggers").next_at.is_some());
+    stop(&new);
+}
+
+fn an_update_from_a_node_without_the_handler_takes_effect(database: &Database) {
+    let (worker, operator) = (database.node(&["fail_first"]).start().unwrap(), database.observer());
+    worker
+        .add(Job::from_handler("job", Trigger::on_demand(), "fail_first").retry_backoff(secs(3600)))
+        .wait()
+        .unwrap();
+    operator.update("job", scheduled_runtime::Update::new().retries(0)).wait().unwrap();
+    operator.run_now("job").wait().unwrap();
+    wait_for_runs(&worker, "job", 1);
+    assert_eq!(status(&worker, "job").retry_at, None);
+    [worker, operator].iter().for_each(stop);
 }
 
 fn history_is_pruned_by_count_and_age(database: &Database) {

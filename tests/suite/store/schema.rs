@@ -11,6 +11,7 @@ on_each_database!(
     without_migrate_the_schema_is_only_checked,
     a_newer_format_is_refused_untouched,
     a_store_of_format_1_opens_whole,
+    a_store_of_format_2_opens_whole,
 );
 
 fn nodes_that_start_together_migrate_once(database: &Database) {
@@ -44,7 +45,7 @@ fn a_newer_format_is_refused_untouched(database: &Database) {
     );
 }
 
-pub fn load_dump(database: &Database, format: u32) {
+fn load_dump(database: &Database, format: u32) {
     let name = match database.backend {
         Backend::Sqlite => "sqlite",
         Backend::Postgres => "postgres",
@@ -58,6 +59,36 @@ pub fn load_dump(database: &Database, format: u32) {
 
 fn a_store_of_format_1_opens_whole(database: &Database) {
     load_dump(database, 1);
+    check_jobs(database);
+}
+
+fn a_store_of_format_2_opens_whole(database: &Database) {
+    load_dump(database, 2);
+    check_jobs(database);
+    #[cfg(feature = "batch")]
+    {
+        use scheduled_runtime::batch::{BatchJob, Chunks, CsvReader, CsvWriter, Parameters};
+        let (input, output) = (database.folder.path().join("in.csv"), database.folder.path().join("out.csv"));
+        std::fs::write(&input, "id\n1\nx\n3\n4\n5\n")
+            .and_then(|()| std::fs::write(&output, "id\n1\nhalf a chunk"))
+            .unwrap();
+        let written = output.clone();
+        let job = BatchJob::new("copy").chunks("rows", move |_| {
+            Ok(Chunks::read(CsvReader::<std::collections::BTreeMap<String, i64>>::new(&input))
+                .write(CsvWriter::new(&output)))
+        });
+        let batch = database.node(&[]).batch_job(job).open_batch().unwrap();
+        let execution = batch.launch("copy", Parameters::new().with("day", "월요일")).wait().unwrap();
+        assert_eq!(
+            (execution.number, execution.steps[0].read, &execution.context()["note"]),
+            (2, 5, &json!("kept"))
+        );
+        assert_eq!(batch.skipped_items(execution.id, 0, 9).wait().unwrap()[0].place, "line 3");
+        assert_eq!(std::fs::read_to_string(written).unwrap(), "id\n1\n3\n4\n5\n");
+    }
+}
+
+fn check_jobs(database: &Database) {
     let keeping_history = |jobs| database.node(jobs).history_max_age(secs(36_000 * 86_400)).start().unwrap();
     let observer = keeping_history(&[]);
     let jobs = observer.jobs(JobQuery::new()).wait().unwrap().jobs;

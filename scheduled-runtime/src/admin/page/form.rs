@@ -120,7 +120,8 @@ impl Editor {
             Ok((trigger, slots))
         });
         // The firings are shown on the clock that the schedule is written for.
-        let zone = preview.iter().flatten().find_map(|(trigger, _): &(Trigger, _)| trigger.modifiers().zone.clone());
+        let zone =
+            preview.iter().flatten().find_map(|(trigger, _): &(Trigger, _)| trigger.modifiers().zone.clone());
         let frame = Frame { zone: zone.unwrap_or(frame.zone), ..frame };
         Self { frame, job, fields, handlers: app.scheduler.handlers(), preview, error: None }
     }

@@ -59,6 +59,9 @@ pub(super) fn find<T: DeserializeOwned>(source: &Source, separator: Option<u8>) 
                 best = Some((score, cells, separator, (start as u64, line)));
             }
         }
+        if !fields.is_empty() && best.as_ref().is_some_and(|((named, _), ..)| *named == fields.len()) {
+            break;
+        }
     }
     let Some((_, cells, separator, start)) = best.filter(|((named, _), ..)| *named > 0 || fields.is_empty())
     else {

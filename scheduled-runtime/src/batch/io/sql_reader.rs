@@ -83,6 +83,14 @@ impl<T> SqlReader<T> {
             .iter()
             .position(|column| column.eq_ignore_ascii_case(&self.key))
             .ok_or_else(missing)?;
+        // It would be sorted without regard to letter case, and compared with it.
+        if first.type_name(index).to_ascii_lowercase().ends_with("citext") {
+            return Err(format!(
+                "the key {} is `citext`, so paging by it would lose rows; cast it to text in the query",
+                quoted(&self.key)
+            )
+            .into());
+        }
         for row in rows {
             let key = row.value(index)?;
             if self.page.back().is_some_and(|(previous, _)| *previous == key) {

@@ -77,6 +77,11 @@ impl Connection {
         self.pools.get().expect("an execution has been admitted").own.backend()
     }
 
+    /// How long a silent connection is waited for. SQLite is never silent, only busy.
+    fn patience(&self) -> Nanos {
+        if self.backend() == Backend::Sqlite { 24 * time::HOUR } else { 2 * time::MINUTE }
+    }
+
     fn lease(&self) -> Nanos {
         time::length(self.settings.lease)
     }
@@ -143,7 +148,7 @@ impl Lazy {
             let mut link = self.0.link().await?;
             // Launches that race draw the same id or number, and the table's keys let only one in.
             loop {
-                match self.try_admit(&mut link, job, parameters).await {
+                match within(self.0.patience(), self.try_admit(&mut link, job, parameters)).await {
                     Err(error) if matches!(error.fault, Some(Fault::Duplicate | Fault::Conflict)) => {
                         link.rollback().await?
                     }
@@ -296,7 +301,7 @@ impl Lazy {
                 asked.fetch_or(must_stop.await.unwrap_or(false), Ordering::Relaxed);
             }
         });
-        Ok(Transaction { connection: Arc::clone(&self.0), link: None, skips: 0, renewal })
+        Ok(Transaction { connection: Arc::clone(&self.0), link: None, skips: 0, renewed: 0, renewal })
     }
 }
 
@@ -324,6 +329,7 @@ pub(in crate::batch) struct Transaction {
     /// With when it was last used, on the monotonic clock.
     link: Option<(Link, Nanos)>,
     skips: i64,
+    renewed: Nanos,
     renewal: JoinHandle<()>,
 }
 
@@ -339,10 +345,16 @@ impl Transaction {
                 None => connection.steps_link().await?,
             };
             if !current.is_in_transaction() {
-                current.begin().await?;
+                within(connection.patience(), current.begin()).await?;
             }
             work(&mut link.insert((current, now)).0).await
         })
+    }
+
+    /// Unlike users' statements, ours are known to be quick.
+    fn run_own<T>(&mut self, work: impl AsyncFnOnce(&mut Link) -> Result<T>) -> Result<T> {
+        let limit = self.connection.patience();
+        self.run(async |link| within(limit, work(link)).await)
     }
 
     pub fn commit(&mut self, execution: &Execution, skipped: &[SkippedItem]) -> Result<()> {
@@ -352,10 +364,15 @@ impl Transaction {
             .flat_map(|(number, item)| values![execution.id, number, to_json(item)])
             .collect();
         self.skips += skipped.len() as i64;
-        self.run(async |link| {
+        let now = crate::executor::monotonic_clock();
+        let is_renewal_due = now - self.renewed > lease / 8;
+        if is_renewal_due {
+            self.renewed = now;
+        }
+        self.run_own(async |link| {
             link.insert("scheduled_batch_skips", &["execution", "number", "item"], &rows).await?;
             // While this transaction had SQLite's one lock, the lease could not be renewed.
-            if link.backend() == Backend::Sqlite {
+            if link.backend() == Backend::Sqlite && is_renewal_due {
                 renew(link, execution.id, lease).await?;
             }
             if !store(link, execution).await? {
@@ -373,7 +390,7 @@ impl Transaction {
         self.roll_back();
         let give_up_at = crate::executor::monotonic_clock() + self.connection.lease();
         loop {
-            let stored = self.run(async |link| {
+            let stored = self.run_own(async |link| {
                 // The lock waits for a commit that is still on its way.
                 let rows = link
                     .query(
@@ -404,7 +421,7 @@ impl Transaction {
 
     pub fn mark(&mut self) -> Result<Mark> {
         if self.link.as_ref().is_some_and(|(link, _)| link.is_in_transaction()) {
-            return self.run(async |link| link.script("SAVEPOINT item").await.map(|_| Mark::Savepoint));
+            return self.run_own(async |link| link.script("SAVEPOINT item").await.map(|_| Mark::Savepoint));
         }
         Ok(Mark::TransactionStart)
     }
@@ -419,7 +436,7 @@ impl Transaction {
             (Mark::Savepoint, true) => "RELEASE SAVEPOINT item",
             (Mark::Savepoint, false) => "ROLLBACK TO SAVEPOINT item; RELEASE SAVEPOINT item",
         };
-        self.run(async |link| link.script(sql).await.map(drop))
+        self.run_own(async |link| link.script(sql).await.map(drop))
     }
 }
 
