@@ -130,14 +130,14 @@ impl Trigger {
             Rule::OnceAt(at) => (Key::OnceAt, Some(time::timestamp(*at).to_string())),
             Rule::Once => (Key::OnceAt, None),
             Rule::OnDemand => return vec![(Key::OnDemand.name(), "true".to_owned())],
-            Rule::Disabled => return vec![(Key::Cron.name(), "-".to_owned())],
+            Rule::Disabled => (Key::Cron, Some("-".to_owned())),
         };
         let cron = if let Rule::Cron(cron) = &self.rule { Some(cron) } else { None };
         let modifiers = self.modifiers();
         let all = [
-            timing,
+            timing.clone(),
             (Key::Dialect, cron.and_then(|cron| Some(cron.dialect()?.to_string()))),
-            (Key::Zone, cron.and(modifiers.zone.as_ref()).and_then(zone_name)),
+            (Key::Zone, modifiers.zone.as_ref().filter(|_| timing.0 == Key::Cron).and_then(zone_name)),
             (Key::InitialDelay, modifiers.initial_delay.map(|delay| time::in_words(time::length(delay)))),
             (Key::Times, modifiers.times.filter(|_| self.rule != Rule::Once).map(|times| times.to_string())),
             (Key::StartAt, modifiers.start_at.map(|start| start.to_string())),

@@ -30,7 +30,8 @@ impl Update {
         Self::default()
     }
 
-    /// As [`reschedule`](crate::Scheduler::reschedule).
+    /// As [`reschedule`](crate::Scheduler::reschedule), but a trigger that differs only in `times`
+    /// or `end_at` keeps its next slot.
     pub fn trigger(self, trigger: Trigger) -> Self {
         self.change(|changes| changes.trigger = Some(trigger))
     }

@@ -96,6 +96,7 @@ fn placeholders_are_filled_at_start_up() {
     process.wait_for("job `optional`: disabled");
     process.terminate();
     Process::start(subject(&["optional"]).env("CRON", "* * * * * *")).wait_for_lines("optional", 2);
+    assert_has(&output_of(subject(&["required"]).env("REQUIRED_CRON", ""), 1), &["or is empty"]);
     assert_has(&output_of(&mut subject(&["required"]), 1), &["subject.rs:", "`REQUIRED_CRON` is not set"]);
     assert_has(
         &output_of(subject(&["required"]).env("REQUIRED_CRON", "0 0"), 1),

@@ -46,25 +46,36 @@ pub(super) fn patched_trigger(job: &JobStatus, given: &Given) -> Answer<Option<T
     let timing = given
         .iter()
         .find_map(|(key, value)| value.as_ref().filter(|_| key.is_timing()).map(|value| (*key, value)));
-    let old = match (&job.triggers[..], timing) {
-        _ if given.is_empty() => return Ok(None),
-        ([only], _) => only.keys(),
-        ([first, ..], Some(_)) => {
-            first.keys().into_iter().filter(|(name, _)| *name == Key::Zone.name()).collect()
-        }
-        _ => {
-            return Err(Problem::invalid(
-                "the job has several triggers; give a whole schedule, which replaces them all",
-            ));
-        }
-    };
+    if given.is_empty() {
+        return Ok(None);
+    }
+    if job.triggers.len() > 1 && timing.is_none() {
+        return Err(Problem::invalid(
+            "the job has several triggers; give a whole schedule, which replaces them all",
+        ));
+    }
+    // Of several triggers, what they share is kept, and the first zone.
+    let all: Vec<_> = job.triggers.iter().map(Trigger::keys).collect();
+    let is_zone = |pair: &&(&str, String)| pair.0 == Key::Zone.name();
+    let shared = all
+        .iter()
+        .take(1)
+        .flatten()
+        .filter(|pair| !is_zone(pair) && all.iter().all(|keys| keys.contains(pair)));
+    let old: Vec<_> = shared.chain(all.iter().flatten().find(is_zone)).cloned().collect();
+    let keeps_count = old.iter().any(|(name, _)| *name == Key::Times.name())
+        && given.iter().all(|(key, _)| ![Key::Times, Key::OnDemand].contains(key));
+    if keeps_count && job.remaining == Some(0) {
+        return Err(Problem::invalid(
+            "the job has no runs left; give `times` a number, or `null` for no limit",
+        ));
+    }
     let kept = old.into_iter().filter_map(|(name, text)| {
         let key: Key = name.parse().ok()?;
-        let value = if key == Key::Times {
-            Value::Number(job.remaining.filter(|left| *left > 0)?.into())
-        } else {
-            text.into()
-        };
+        let value = job
+            .remaining
+            .filter(|_| key == Key::Times)
+            .map_or_else(|| text.into(), |left| Value::Number(left.into()));
         let is_replaced = given.iter().any(|(other, _)| other.canonical() == key);
         let applies = timing.is_none_or(|(timing, schedule)| {
             key != Key::InitialDelay && key.outlives(&value, timing, schedule)

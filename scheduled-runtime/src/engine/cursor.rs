@@ -6,7 +6,7 @@ use scheduled_cron::Cron;
 use crate::{
     Trigger,
     time::{self, Clock, HOUR, MINUTE, NEVER, Nanos, Now},
-    trigger::Rule,
+    trigger::{Modifiers, Rule},
 };
 
 /// In place of a slot, while a fixed delay waits for its run to end.
@@ -120,6 +120,20 @@ impl Cursor {
         };
         self.move_to(next, now);
         passed
+    }
+
+    /// Goes on from where `old` stood, if only the count or the end differs. An interval would
+    /// otherwise run at once, and move its grid.
+    pub fn keep_place(&mut self, old: &Self, now: Now) {
+        let beginning =
+            |trigger: &Trigger| Modifiers { times: None, end_at: None, ..trigger.modifiers().clone() };
+        if old.trigger.rule == self.trigger.rule
+            && beginning(&old.trigger) == beginning(&self.trigger)
+            && !old.has_ended()
+        {
+            self.clock = old.clock;
+            self.move_to(old.next, now);
+        }
     }
 
     /// Starts a fixed delay that was waiting for its run.

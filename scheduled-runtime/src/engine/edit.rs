@@ -103,6 +103,11 @@ impl Edit {
                     .options
                     .with(&changes.keys)
                     .map_err(|problem| Error::of_job(ErrorKind::InvalidJob, &agenda.id, problem))?;
+                let old = agenda
+                    .cursors()
+                    .last()
+                    .filter(|_| changes.trigger.is_some() && agenda.cursors().count() == 1)
+                    .cloned();
                 // Of these only the first can fail.
                 let pause = changes.paused.map(|paused| if paused { Self::Pause } else { Self::Resume });
                 for edit in [changes.trigger.map(Self::Reschedule), changes.data.map(Self::SetData), pause]
@@ -112,6 +117,10 @@ impl Edit {
                     impact |= edit.apply(agenda, data, now, rules, skips)?;
                 }
                 agenda.options = Arc::new(options);
+                if let Some(old) = old {
+                    agenda.first.keep_place(&old, now);
+                    agenda.release_delays(now);
+                }
             }
         }
         Ok(impact)

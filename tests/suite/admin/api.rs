@@ -218,3 +218,28 @@ fn the_admin_example_runs_a_counted_timer() {
         200
     );
 }
+
+#[test]
+fn a_patch_changes_only_what_it_names() {
+    let (site, _) =
+        serve(builder().job_setting("greet", "fixed_rate", "24h").job_setting("greet", "times", 1));
+    let patch = |id: &str, body: Value| site.call("PATCH", &format!("/api/jobs/{id}"), body);
+    site.call("POST", "/api/jobs", json!({ "id": "daily", "handler": "greet", "fixed_rate": "24h" }))
+        .json(201);
+    eventually(|| {
+        ["greet", "daily"].iter().all(|id| site.get(&format!("/api/jobs/{id}")).json(200)["runs"] == 1)
+    });
+    assert_has(
+        &patch("greet", json!({ "end_at": "2199-01-01T00:00:00Z" })).json(422).to_string(),
+        &["no runs left"],
+    );
+
+    let next = site.get("/api/jobs/daily").json(200)["next_at"].clone();
+    assert_eq!(patch("daily", json!({ "times": 10 })).json(200)["next_at"], next);
+    patch("daily", json!({ "cron": "@daily", "zone": "Asia/Seoul" })).json(200);
+    assert_eq!(patch("daily", json!({ "cron": "-" })).json(200)["schedule"], "disabled");
+    assert_eq!(
+        patch("daily", json!({ "cron": "0 9 * * *" })).json(200)["schedule"],
+        "at 09:00 every day (Asia/Seoul), 10 times"
+    );
+}

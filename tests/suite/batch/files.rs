@@ -81,6 +81,7 @@ fn csv_as_people_save_it_gives_the_same_rows() {
         assert_eq!(read_csv(&variant), Ok(expected.clone()), "{:?}", String::from_utf8_lossy(&variant));
     }
     assert_eq!(read_csv("id,full_name\n"), Ok(vec![]));
+    assert_eq!(read_csv("id, \"a, b\", full_name, c\n1, x, \"Ada\"  , y"), Ok(vec![person(1, "Ada", None)]));
     assert_eq!(
         read_with(b"id,full_name\n1,Zo\xeb\n2,b\n", |path| CsvReader::new(path).encoding("windows-1252"))
             .unwrap()[0]
@@ -100,6 +101,10 @@ fn a_csv_that_cannot_be_read_names_the_line_and_the_cause() {
         (b"id,full_name,score\n1,a,12,50\n", &["line 2", "4 cells", "put quotes round"]),
         (b"id,full_name,score\n1,a,1\n2\n", &["line 3", "1 cells"]),
         (b"id,full_name\n1,a\n2,\"b\n3,c\n", &["line 3", "never closed"]),
+        (b"id,full_name,x\n1,\"Big,a\n2,b,c\n3,\"Ann\",d\n", &["line 2", "does not end with one"]),
+        (b"id,full_name\n1,\"Big\" Joe\n", &["line 2", "does not end with one"]),
+        (b"id,full_name,note\n1,Smith, John,\n", &["line 2", "4 cells"]),
+        (b"id,full_name,phone\n1,555\n", &["line 2", "2 cells"]),
         (b"id,full_name\n1,Zo\xeb\n", &["line 2", "not UTF-8"]),
         (b"id,surname\n1,a\n", &["no column `full_name`", "surname"]),
         (b"id,Full Name,full_name\n1,a,b\n", &["line 1", "two columns"]),
@@ -202,5 +207,20 @@ proptest! {
     fn what_is_written_as_csv_reads_back(rows in prop::collection::vec((any::<i64>(), " ?([a\"\u{feff}][a-c é,;|\"\r\n\t]{0,8})?", prop::option::of(-1e9..1e9)), 1..5)) {
         let people: Vec<_> = rows.iter().map(|(id, name, score)| person(*id, name, *score)).collect();
         prop_assert_eq!(read_csv(write_csv(people.clone())), Ok(people));
+    }
+}
+
+#[test]
+fn a_map_takes_the_first_row_with_two_names_for_its_header() {
+    for (text, column, value) in
+        [(",name,age\n0,Ada,36\n", "name", "Ada"), ("Prices\nprice;tax\n1,5;2,5\n", "tax", "2,5")]
+    {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        let job = BatchJob::new("job").chunks("read", move |_| {
+            let rows = Chunks::read(CsvReader::<std::collections::HashMap<String, String>>::new(file.path()));
+            Ok(rows.process(move |row| Ok((row[column] == value).then_some(()))).write_with(|_, _| Ok(())))
+        });
+        assert_eq!(counts(&launch(&open(job)).unwrap().steps[0]), [1, 0, 1, 0]);
     }
 }

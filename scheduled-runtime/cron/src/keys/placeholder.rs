@@ -31,9 +31,9 @@ pub fn expand_placeholders(text: &str, lookup: impl Fn(&str) -> Option<String>) 
             return Err(format!("placeholders do not nest; give `{name}` a plain default"));
         }
         // Container tools pass a variable that was not set on as an empty one.
-        let value = lookup(name).filter(|value| !value.is_empty() || default.is_none());
+        let value = lookup(name).filter(|value| !value.is_empty());
         let value = value.as_deref().or(default).ok_or_else(|| {
-            format!("the environment variable `{name}` is not set; set it, or give a default with `${{{name}:default}}`")
+            format!("the environment variable `{name}` is not set, or is empty; set it, or give a default with `${{{name}:default}}`")
         })?;
         expanded.extend([before, value]);
         rest = after;

@@ -57,9 +57,13 @@ pub(super) struct Limit {
 
 impl Limit {
     pub fn get(self) -> Answer<usize> {
-        let limit =
-            self.limit.filter(|text| !text.is_empty()).map_or(Ok(100), |text| Value::from(text).number());
-        limit.map_err(|problem| Problem::invalid(format!("`limit`: {problem}")))
+        let limit = self
+            .limit
+            .filter(|text| !text.is_empty())
+            .map_or(Ok(100), |text| Value::from(text).number::<i64>());
+        limit
+            .map(|limit| limit.try_into().unwrap_or(usize::MAX))
+            .map_err(|problem| Problem::invalid(format!("`limit`: {problem}")))
     }
 }
 
@@ -120,7 +124,7 @@ async fn read(app: Shared, Path(Id { id }): Path<Id>) -> Answer<Json<Job>> {
 }
 
 /// Changes the keys that are given, all or none. Null takes a key of the trigger away.
-#[utoipa::path(patch, path = "/api/jobs/{id}", params(Id), request_body = Patch, responses((status = 200, description = "The job, or null if it has already run its last slot.", body = Option<Job>)))]
+#[utoipa::path(patch, path = "/api/jobs/{id}", params(Id), request_body = Option<Patch>, responses((status = 200, description = "The job, or null if it has already run its last slot.", body = Option<Job>)))]
 async fn update(app: Shared, Path(Id { id }): Path<Id>, body: Bytes) -> Answer<Json<Option<Job>>> {
     let (job, Patch { data, paused, keys }) = (status(&app, &id).await?, Patch::read(json(&body)?)?);
     let mut update = job_keys::update(&keys)?;

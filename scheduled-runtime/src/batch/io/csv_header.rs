@@ -17,8 +17,8 @@ pub(super) struct Header {
     pub separator: u8,
     /// Spelt as the type spells them, where it has such a field.
     pub names: StringRecord,
-    /// How many cells a row must have to reach the last column that the type uses.
-    pub needed: usize,
+    /// The header's own cells, with any empty ones at its end.
+    pub cells: usize,
     /// The header's offset and line.
     pub start: (u64, u64),
 }
@@ -40,7 +40,7 @@ pub(super) fn find<T: DeserializeOwned>(source: &Source, separator: Option<u8>) 
             .copied()
     };
 
-    // The row that names the most fields wins. For a type with no fields, the widest of the first few.
+    // The row that names the most fields wins. For a type with no fields, the first that has two names.
     let mut best: Option<(_, _, _, _)> = None;
     for (start, line) in line_starts(&top).take(if fields.is_empty() { 5 } else { MOST_LINES }) {
         for separator in separator.map_or(SEPARATORS.to_vec(), |given| vec![given]) {
@@ -59,7 +59,9 @@ pub(super) fn find<T: DeserializeOwned>(source: &Source, separator: Option<u8>) 
                 best = Some((score, cells, separator, (start as u64, line)));
             }
         }
-        if !fields.is_empty() && best.as_ref().is_some_and(|((named, _), ..)| *named == fields.len()) {
+        if best.as_ref().is_some_and(
+            |((named, width), ..)| if fields.is_empty() { *width > 1 } else { *named == fields.len() },
+        ) {
             break;
         }
     }
@@ -88,12 +90,7 @@ pub(super) fn find<T: DeserializeOwned>(source: &Source, separator: Option<u8>) 
     }
     let width = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
     let names = cells.iter().zip(&known).take(width).map(|(cell, field)| field.unwrap_or(cell)).collect();
-    Ok(Header {
-        separator,
-        names,
-        needed: known.iter().rposition(Option::is_some).map_or(width, |last| last + 1),
-        start,
-    })
+    Ok(Header { separator, names, cells: cells.len(), start })
 }
 
 /// The offset and number of each line that is not blank.
@@ -106,6 +103,15 @@ fn line_starts(text: &[u8]) -> impl Iterator<Item = (usize, u64)> {
 }
 
 fn first_row(text: &[u8], separator: u8) -> Vec<String> {
+    // As in the rows, spaces may come before a cell's opening quote.
+    let line = &text[..memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())];
+    let tightened = memchr::memmem::find(line, b" \"").map(|_| {
+        line.split(|byte| *byte == separator)
+            .map(<[u8]>::trim_ascii_start)
+            .collect::<Vec<_>>()
+            .join(&separator)
+    });
+    let text = tightened.as_deref().unwrap_or(text);
     let mut reader = csv::ReaderBuilder::new().has_headers(false).delimiter(separator).from_reader(text);
     let row = reader.byte_records().next().and_then(Result::ok).unwrap_or_default();
     row.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect()

@@ -85,13 +85,12 @@ impl<T: DeserializeOwned + Clone + Send + 'static> Reader for CsvReader<T> {
             }
         }
         let (cells, width) = (self.record.len(), header.names.len());
-        if cells < header.needed
-            || cells > width && self.record.iter().skip(width).any(|cell| !cell.is_empty())
+        if !(width..=header.cells).contains(&cells)
+            || self.record.iter().skip(width).any(|cell| !cell.is_empty())
         {
             let separator = quoted(&char::from(header.separator).to_string());
             return Err(format!("the row has {cells} cells and the header has {width}; fill it in, or put quotes round a value that holds {separator}").into());
         }
-        (cells..width).for_each(|_| self.record.push_field(b""));
         self.record.truncate(width);
         let record =
             StringRecord::from_byte_record(std::mem::take(&mut self.record)).map_err(|_| not_utf8())?;

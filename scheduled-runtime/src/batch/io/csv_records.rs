@@ -52,13 +52,22 @@ impl Records {
         if record.is_empty() && matches!(first, None | Some(b'\r' | b'\n')) {
             return Ok(true);
         }
-        let mut length = 0;
+        let (mut length, size_before, is_quoted) = (0, *size, first == Some(b'"'));
+        // How the field's bytes in the file end: in a quote or not, and then in how many spaces.
+        let (mut ends_in_quote, mut padding) = (false, 0);
         loop {
             let bytes = self.file.peek()?;
             let is_at_end = bytes.is_empty();
             // A last line with no line break gets one. If that does not end it, it is inside quotes.
             let (result, read, written) =
                 self.parser.read_field(if is_at_end { b"\n" } else { bytes }, &mut self.field[length..]);
+            if is_quoted && !is_at_end {
+                let own = &bytes[..read - usize::from(matches!(result, ReadFieldResult::Field { .. }))];
+                match own.iter().rposition(|byte| *byte != b' ') {
+                    Some(last) => (ends_in_quote, padding) = (own[last] == b'"', own.len() - 1 - last),
+                    None => padding += own.len(),
+                }
+            }
             let last = if is_at_end { None } else { bytes[..read].last().copied() };
             self.file.consume(if is_at_end { 0 } else { read });
             (length, *size) = (length + written, *size + read);
@@ -73,7 +82,15 @@ impl Records {
                 ReadFieldResult::InputEmpty | ReadFieldResult::End => {}
                 ReadFieldResult::Field { record_end } => {
                     let field = &self.field[..length];
-                    if first == Some(b'"') {
+                    if is_quoted {
+                        // The parser reads on past a stray quote, and would swallow the rows up to the next.
+                        let unquoted_length = length + memchr::memchr_iter(b'"', field).count();
+                        if !ends_in_quote || *size - size_before != unquoted_length + "\"\",".len() {
+                            return Err(StepError::fatal(
+                                "a value opens with a quote and does not end with one; close it, and double any quote inside it",
+                            ));
+                        }
+                        let field = &field[..length - padding];
                         self.file.line += memchr::memchr_iter(b'\n', field).count() as u64;
                         record.push_field(field);
                     } else {
