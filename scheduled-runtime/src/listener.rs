@@ -3,7 +3,8 @@ use crate::{Context, Run, Skip};
 /// Hears what the scheduler does. Every method has a default that does nothing.
 ///
 /// A listener is called on the thread that caused the event, with no lock held, so it may call the
-/// scheduler, and a slow one holds that thread up. A panic in it is logged and harms no job.
+/// scheduler, and a slow one holds that thread up. For stored jobs, ends and skips are told on one
+/// thread of their own, once they are committed. A panic in it is logged and harms no job.
 ///
 /// ```standalone_crate
 /// use scheduled_runtime::{Listener, Run, Scheduler};

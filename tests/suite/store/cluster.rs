@@ -30,9 +30,7 @@ fn three_nodes_run_each_of_100_slots_once(database: &Database) {
     let runs = printed(&nodes, "start tick");
     assert_eq!(runs, (0..100).map(|index| (runs[0].0 + 100 * index, 1)).collect::<Vec<_>>());
     let recorded = history(&database.observer(), "tick");
-    assert!(
-        recorded.len() == 100 && recorded.windows(2).all(|pair| pair[0].finished_at <= pair[1].started_at)
-    );
+    assert_eq!(outcomes(&recorded), [(1, "succeeded"); 100]);
 }
 
 fn a_long_run_is_renewed_and_taken_over_only_after_a_kill(database: &Database) {

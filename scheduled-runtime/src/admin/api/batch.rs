@@ -177,7 +177,7 @@ struct Filter {
 #[into_params(parameter_in = Query)]
 struct Offset {
     /// How many to pass over.
-    from: Option<u32>,
+    from: Option<i32>,
 }
 
 /// The batch jobs that this node has.
@@ -224,8 +224,11 @@ async fn skipped(
     Query(limit): Query<Limit>,
     Query(offset): Query<Offset>,
 ) -> Answer<Json<SkippedItems>> {
-    let items =
-        app.scheduler.batch().skipped_items(id, offset.from.unwrap_or(0) as usize, limit.get()?).await?;
+    let items = app
+        .scheduler
+        .batch()
+        .skipped_items(id, offset.from.unwrap_or(0).max(0) as usize, limit.get()?)
+        .await?;
     let item = |batch::SkippedItem { step, phase, place, cause }| SkippedItem {
         step,
         phase: phase.to_string(),
