@@ -95,7 +95,7 @@ pub(crate) fn to_key(text: &str) -> String {
     text.replace('\x01', "\x01\x02").replace('\0', "\x01\x01")
 }
 
-pub(crate) fn from_key(key: String) -> String {
+fn from_key(key: String) -> String {
     if !key.contains('\x01') {
         return key;
     }

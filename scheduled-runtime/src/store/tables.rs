@@ -7,7 +7,7 @@ use super::{
 use crate::{
     JobQuery, Result, Run,
     engine::{Pace, Record},
-    sql::{Backend, Link, SqlRow, SqlValue, from_key, marks, to_json, to_key, values},
+    sql::{Backend, Link, SqlRow, SqlValue, marks, to_json, to_key, values},
     time::{self, NEVER, Nanos},
 };
 
@@ -335,7 +335,7 @@ async fn latest_runs(link: &mut Link, column: &str, value: SqlValue, most: usize
             manual: row.int(6)? != 0,
             outcome: format::outcome(row.text(7)?, row.json::<Option<_>>(8)?.unwrap_or_default()),
             pool: row.key(9)?,
-            node: Some(from_key(row.text(10)?.to_owned())),
+            node: Some(row.key(10)?),
         })
     };
     link.query(&sql, &[value, (most as i64).into()]).await?.iter().map(run).collect()
