@@ -55,6 +55,7 @@ mod state;
 mod status;
 #[cfg(store)]
 mod store;
+mod system;
 mod time;
 mod trigger;
 mod update;

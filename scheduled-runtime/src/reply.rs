@@ -1,9 +1,7 @@
 use std::{
     fmt,
-    pin::{Pin, pin},
-    sync::Arc,
-    task::{self, Poll, Wake, Waker},
-    thread::{self, Thread},
+    pin::Pin,
+    task::{self, Poll},
 };
 
 use tokio::sync::oneshot;
@@ -48,7 +46,7 @@ impl<T> Reply<T> {
         match self.0.take_if(|answer| matches!(answer, Answer::Ready(_))) {
             Some(Answer::Ready(result)) => result,
             // Tokio would ask a task that is out of budget to yield, which a blocked thread cannot.
-            _ => block_on(tokio::task::coop::unconstrained(self)),
+            _ => pollster::block_on(tokio::task::coop::unconstrained(self)),
         }
     }
 }
@@ -87,25 +85,5 @@ impl<T> Drop for Reply<T> {
 impl<T> fmt::Debug for Reply<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Reply").finish_non_exhaustive()
-    }
-}
-
-/// Unlike Tokio's, this may be called from inside a runtime.
-pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
-    struct Unpark(Thread);
-
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
-    let mut future = pin!(future);
-    loop {
-        match future.as_mut().poll(&mut task::Context::from_waker(&waker)) {
-            Poll::Ready(output) => return output,
-            Poll::Pending => thread::park(),
-        }
     }
 }

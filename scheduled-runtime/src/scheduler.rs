@@ -9,7 +9,7 @@ use crate::{
     Run, Trigger, Update,
     data::Data,
     engine::{Edit, Snapshot},
-    executor::{Executor, signals},
+    executor::{Executor, Store, signals},
     status::MAX_PAGE,
     time,
 };
@@ -66,9 +66,12 @@ impl Scheduler {
             Ok(job) => job,
             Err(error) => return Err(error).into(),
         };
-        #[cfg(store)]
         if let Some(store) = self.executor.store.get() {
-            return store.put(&self.executor, job, replace);
+            return if replace {
+                store.replace(&self.executor, job)
+            } else {
+                store.add_all(&self.executor, vec![job])
+            };
         }
         self.executor.change(|engine, now| engine.put(&job, replace, now)).into()
     }
@@ -81,7 +84,6 @@ impl Scheduler {
     /// and some not, since those cannot be added as one.
     pub fn add_all(&self, jobs: impl IntoIterator<Item = Job>) -> Reply<()> {
         let jobs: Result<Vec<_>> = jobs.into_iter().map(|job| job.check(&self.executor.handlers)).collect();
-        #[cfg(store)]
         if let Some(store) = self.executor.store.get() {
             return jobs.map_or_else(|error| Err(error).into(), |jobs| store.add_all(&self.executor, jobs));
         }
@@ -168,7 +170,6 @@ impl Scheduler {
     }
 
     fn edit(&self, id: &str, edit: Result<Edit>) -> Reply<()> {
-        #[cfg(store)]
         if let Some(store) = self.store_of(id) {
             return edit.map_or_else(|error| Err(error).into(), |edit| store.edit(&self.executor, id, edit));
         }
@@ -177,7 +178,6 @@ impl Scheduler {
 
     /// The job's status, or `None` if there is no such job.
     pub fn job(&self, id: impl AsRef<str>) -> Reply<Option<JobStatus>> {
-        #[cfg(store)]
         if let Some(store) = self.store_of(id.as_ref()) {
             return store.job(id.as_ref());
         }
@@ -187,7 +187,6 @@ impl Scheduler {
     /// One page of jobs.
     pub fn jobs(&self, query: JobQuery) -> Reply<JobPage> {
         let local = self.local_jobs(&query);
-        #[cfg(store)]
         if let Some(store) = self.executor.store.get() {
             return store.jobs(query, local);
         }
@@ -213,7 +212,6 @@ impl Scheduler {
     pub fn history(&self, id: impl AsRef<str>, limit: usize) -> Reply<Vec<Run>> {
         let (id, limit) = (id.as_ref(), limit.min(MAX_PAGE));
         let local = self.executor.read(|engine, now| engine.history(Some(id), limit, now));
-        #[cfg(store)]
         if let Some(store) = self.store_of(id) {
             return store.history(id, limit, local);
         }
@@ -224,7 +222,6 @@ impl Scheduler {
     pub fn activity(&self, limit: usize) -> Reply<Activity> {
         let limit = limit.min(MAX_PAGE);
         let local = self.executor.read(|engine, now| engine.activity(limit, now));
-        #[cfg(store)]
         if let Some(store) = self.executor.store.get() {
             return store.activity(limit, local);
         }
@@ -233,7 +230,6 @@ impl Scheduler {
 
     /// The processes on the store, with those that died in the last hour. Without a store there are none.
     pub fn nodes(&self) -> Reply<Vec<Node>> {
-        #[cfg(store)]
         if let Some(store) = self.executor.store.get() {
             return store.nodes();
         }
@@ -242,7 +238,6 @@ impl Scheduler {
 
     /// Whether the scheduler is running and, if it has a store, its latest contact with that went well.
     pub fn is_healthy(&self) -> bool {
-        #[cfg(store)]
         if self.executor.store.get().is_some_and(|store| !store.is_up()) {
             return false;
         }
@@ -250,9 +245,12 @@ impl Scheduler {
     }
 
     /// The store, unless a local job has this id.
-    #[cfg(store)]
-    fn store_of(&self, id: &str) -> Option<&crate::store::Store> {
-        self.executor.store.get().filter(|_| !self.executor.read(|engine, _| engine.contains(id)))
+    fn store_of(&self, id: &str) -> Option<&dyn Store> {
+        self.executor
+            .store
+            .get()
+            .map(Box::as_ref)
+            .filter(|_| !self.executor.read(|engine, _| engine.contains(id)))
     }
 
     /// Adds a listener, which hears what happens from now on.

@@ -1,7 +1,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     fmt,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -11,7 +11,7 @@ use scheduled_cron::keys;
 use crate::{
     Listener, Run, Scheduler,
     engine::{Ending, LaneId, RunKey, Runnable, Stop},
-    reply::block_on,
+    system,
     time::{self, Nanos, Now},
 };
 
@@ -45,7 +45,7 @@ pub(crate) struct Recorder(Mutex<Vec<Run>>);
 
 impl Listener for Recorder {
     fn completed(&self, run: &Run) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(run.clone());
+        system::lock(&self.0).push(run.clone());
     }
 }
 
@@ -66,7 +66,7 @@ impl Simulation {
     /// If the clock would pass the year 2199.
     pub fn advance(&mut self, duration: Duration) -> Vec<Run> {
         // The caller's runtime, if it has one, may be blocked by this very call.
-        block_on(tokio::task::coop::unconstrained(self.pass(duration, true)))
+        pollster::block_on(tokio::task::coop::unconstrained(self.pass(duration, true)))
     }
 
     /// [`advance`](Self::advance) for async tests. Jobs' futures run as part of the caller's task.
@@ -152,7 +152,7 @@ impl Simulation {
             }
         }
         self.set(end);
-        std::mem::take(&mut self.finished.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut system::lock(&self.finished.0))
     }
 
     fn finish_due(&mut self) {
@@ -182,7 +182,7 @@ impl Simulation {
         let ending = if started.handler.is_async_fn() {
             end = end.min(timeout_at);
             let runtime = (is_blocking || tokio::runtime::Handle::try_current().is_err())
-                .then(|| executor.runtime.own().ok())
+                .then(|| executor.runtime.own.handle().ok())
                 .flatten();
             let mut call = std::pin::pin!(executor.call_async(started));
             std::future::poll_fn(|task| {

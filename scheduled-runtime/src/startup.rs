@@ -168,9 +168,9 @@ impl Builder {
             handlers,
             Reporter::new(self.listeners),
             UserRuntime::new(runtime),
-            #[cfg(feature = "batch")]
-            crate::batch::Launcher::open(self.batch_jobs, &settings)?,
         );
+        #[cfg(feature = "batch")]
+        crate::batch::Launcher::attach(&executor, self.batch_jobs, &settings)?;
         Ok((Scheduler { executor }, jobs))
     }
 }
@@ -191,7 +191,7 @@ impl Scheduler {
         let opened = settings
             .store
             .as_ref()
-            .map(|url| crate::store::Store::open(url, settings, &self.executor, stored))
+            .map(|url| crate::store::open(url, settings, &self.executor, stored))
             .transpose()?;
         #[cfg(not(store))]
         drop(stored);

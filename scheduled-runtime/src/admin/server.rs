@@ -14,7 +14,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{Error, Result, Scheduler, log::say};
+use crate::{Error, Result, Scheduler, log::say, system};
 
 /// Well under the usual limit of 1,024 open files, which jobs need too.
 const MOST_CONNECTIONS: usize = 256;
@@ -40,22 +40,16 @@ impl Server {
 
     /// It ends when a shutdown is complete, and until then answers `/health` with 503.
     pub fn serve(self) -> Result<()> {
-        let start = || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            self.listener.set_nonblocking(true)?;
-            let address = self.listener.local_addr()?;
-            let listener = {
-                let _context = runtime.enter();
-                TcpListener::from_std(self.listener)?
-            };
-            let stopped = self.scheduler.stopped();
-            std::thread::Builder::new().name("scheduled-admin".to_owned()).spawn(move || {
-                runtime.spawn(accept(listener, self.router));
-                drop(runtime.block_on(stopped));
-            })?;
-            Ok(address)
-        };
-        let address = start().map_err(|error| Error::system("start the admin server", &error))?;
+        let Self { listener, router, scheduler } = self;
+        let failed = |error| Error::system("start the admin server", &error);
+        listener.set_nonblocking(true).map_err(failed)?;
+        let address = listener.local_addr().map_err(failed)?;
+        let open = async move || TcpListener::from_std(listener).map_err(failed);
+        let stopped = scheduler.stopped();
+        system::spawn_io("scheduled-admin", open, move |listener, runtime| {
+            runtime.spawn(accept(listener, router));
+            drop(runtime.block_on(stopped));
+        })?;
         say!(INFO, "the admin page is at http://{address}");
         Ok(())
     }

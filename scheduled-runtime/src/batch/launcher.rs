@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, HashMap},
     fmt,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex, MutexGuard,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -23,11 +23,11 @@ use crate::{
     config::Settings,
     data::Data,
     engine::ActiveRun,
-    executor::Guest,
+    executor::{Executor, Guest},
     log::{one_line, say},
     reply::Responder,
     status::MAX_PAGE,
-    time,
+    system, time,
 };
 
 /// Each has two threads and may hold two connections.
@@ -64,7 +64,7 @@ impl StopSignal {
 }
 
 impl Launcher {
-    pub fn open(jobs: Vec<BatchJob>, settings: &Settings) -> Result<Self> {
+    pub fn attach(executor: &Executor, jobs: Vec<BatchJob>, settings: &Settings) -> Result<()> {
         let mut by_name = BTreeMap::new();
         for job in jobs {
             let blame = |problem: &str| Error::config(format!("batch job {}: {problem}", quoted(&job.name)));
@@ -75,18 +75,20 @@ impl Launcher {
             by_name.insert(job.name.clone(), Arc::new(job));
         }
         let repository = Repository::open(settings, !by_name.is_empty())?;
-        Ok(Self { jobs: by_name, repository, here: Mutex::default() })
+        executor.batch.get_or_init(|| Arc::new(Self { jobs: by_name, repository, here: Mutex::default() }));
+        Ok(())
     }
 
     fn here(&self) -> MutexGuard<'_, HashMap<usize, (i64, StopSignal)>> {
-        self.here.lock().unwrap_or_else(PoisonError::into_inner)
+        system::lock(&self.here)
     }
 }
 
 impl Scheduler {
     /// The batch jobs that the builder was given.
     pub fn batch(&self) -> Batch {
-        Batch { scheduler: self.clone(), launcher: Arc::clone(&self.executor.batch) }
+        let launcher = self.executor.batch.get().and_then(|kept| Arc::clone(kept).downcast().ok());
+        Batch { scheduler: self.clone(), launcher: launcher.expect("start-up attaches the launcher") }
     }
 }
 
@@ -203,11 +205,8 @@ impl Batch {
             self.reserve(job, &parameters, StopSignal { asked: Arc::default(), run }).and_then(|seat| {
                 let (responder, reply) = Reply::channel();
                 let span = tracing::Span::current();
-                let thread = std::thread::Builder::new().name("batch".to_owned());
-                thread
-                    .spawn(move || span.in_scope(|| seat.execute(&parameters, responder, answers_at_end)))
-                    .map(|_| reply)
-                    .map_err(|error| Error::system("start a thread", &error))
+                let execute = move || span.in_scope(|| seat.execute(&parameters, responder, answers_at_end));
+                system::spawn("batch", execute).map(|()| reply)
             });
         spawned.unwrap_or_else(|error| Err(error).into())
     }

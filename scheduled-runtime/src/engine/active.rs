@@ -1,7 +1,7 @@
 //! What a run in progress shares with its body.
 
 use std::sync::{
-    Mutex, PoisonError,
+    Mutex,
     atomic::{AtomicBool, AtomicI64, AtomicU8, Ordering},
 };
 
@@ -12,6 +12,7 @@ use super::agenda::Attempt;
 use crate::{
     Failure, Outcome, SkipReason,
     data::Data,
+    system,
     time::{NEVER, Nanos},
 };
 
@@ -79,11 +80,11 @@ impl ActiveRun {
 
     #[inline]
     pub fn new_data(&self) -> Option<Option<Data>> {
-        self.new_data.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        system::lock(&self.new_data).clone()
     }
 
     pub fn set_data(&self, data: Option<Data>) {
-        *self.new_data.lock().unwrap_or_else(PoisonError::into_inner) = Some(data);
+        *system::lock(&self.new_data) = Some(data);
     }
 
     pub fn tell(&self, stop: Stop) {

@@ -38,7 +38,7 @@ use smol_str::SmolStr;
 
 use self::{dispatch::Running, history::History, lane::Lane};
 use crate::{
-    Skip,
+    Error, Skip,
     data::Data,
     time::{MINUTE, NEVER, Nanos, Now, Wake},
 };
@@ -85,7 +85,7 @@ pub(crate) enum Event<H> {
     /// The system refused a thread. The next round of checks asks again.
     NoThread {
         lane: LaneId,
-        error: std::io::Error,
+        error: Error,
     },
     /// A shutdown has stopped waiting for this many guests.
     GuestsLeft(usize),

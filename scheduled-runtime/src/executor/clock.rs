@@ -2,13 +2,14 @@
 
 use std::{
     sync::{
-        Mutex, Once, PoisonError, Weak,
+        Mutex, Once, Weak,
         atomic::{AtomicBool, Ordering},
     },
     time::{Duration, SystemTime},
 };
 
 use super::Executor;
+use crate::system;
 use crate::time::{self, Nanos, Now};
 
 /// Two readings of the offset that differ by less are noise.
@@ -96,7 +97,7 @@ fn capped(left: Nanos, is_watched: bool) -> Duration {
 /// Has the executor woken whenever the wall clock is set or the machine resumes.
 pub(super) fn watch(executor: Weak<Executor>) {
     static START: Once = Once::new();
-    let mut schedulers = SCHEDULERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut schedulers = system::lock(&SCHEDULERS);
     schedulers.retain(|scheduler| scheduler.strong_count() > 0);
     schedulers.push(executor);
     #[cfg(target_os = "linux")]
@@ -121,7 +122,7 @@ mod linux {
         },
     };
 
-    use super::{IS_WATCHED, Ordering, PoisonError, SCHEDULERS, Weak};
+    use super::{IS_WATCHED, Ordering, SCHEDULERS, Weak, system};
 
     /// One thread for the process reads a timer that never expires. With `CANCEL_ON_SET` the read
     /// fails with `ECANCELED` at each step of the wall clock, which a resume also is.
@@ -132,16 +133,16 @@ mod linux {
             it_value: Timespec { tv_sec: 9_000_000_000, tv_nsec: 0 },
         };
         timerfd_settime(&timer, TimerfdTimerFlags::ABSTIME | TimerfdTimerFlags::CANCEL_ON_SET, &far_off)?;
-        std::thread::Builder::new().name("scheduled-clock".to_owned()).spawn(move || {
+        system::spawn("scheduled-clock", move || {
             let mut works = true;
             while works {
                 works = matches!(rustix::io::read(&timer, &mut [0; 8]), Err(Errno::CANCELED | Errno::INTR));
                 IS_WATCHED.store(works, Ordering::Relaxed);
-                let schedulers = SCHEDULERS.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                let schedulers = system::lock(&SCHEDULERS).clone();
                 schedulers.iter().filter_map(Weak::upgrade).for_each(|executor| executor.wake_sleepers());
             }
-        })?;
-        Ok(())
+        })
+        .map_err(std::io::Error::other)
     }
 }
 

@@ -17,6 +17,7 @@ use smol_str::SmolStr;
 use super::{Executor, Locked, State, clock, sleep};
 use crate::{
     engine::{Event, LaneId},
+    system,
     time::{Now, Wake},
 };
 
@@ -95,10 +96,9 @@ impl Executor {
             bench.resting.notify_one();
         } else if crew.threads < bench.most_threads {
             let executor = Arc::clone(self);
-            let thread =
-                std::thread::Builder::new().name(format!("{}{}", bench.thread_prefix, crew.ever_made + 1));
-            match thread.spawn(move || executor.work(lane)) {
-                Ok(_) => {
+            let name = format!("{}{}", bench.thread_prefix, crew.ever_made + 1);
+            match system::spawn(name, move || executor.work(lane)) {
+                Ok(()) => {
                     (crew.threads, crew.ever_made, crew.summoned) =
                         (crew.threads + 1, crew.ever_made + 1, true)
                 }

@@ -1,6 +1,5 @@
 //! Threads, clocks, Tokio and signals: it does what the engine says.
 
-mod bell;
 mod call;
 mod clock;
 mod crew;
@@ -8,8 +7,9 @@ mod report;
 mod runtime;
 mod shutdown;
 pub(crate) mod signals;
+mod store;
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
 #[cfg(store)]
 pub(crate) use self::{
@@ -21,17 +21,19 @@ pub(crate) use report::Reporter;
 pub(crate) use runtime::UserRuntime;
 #[cfg(feature = "batch")]
 pub(crate) use shutdown::Guest;
+pub(crate) use store::Store;
 
 use self::{
     crew::{Bench, Crew},
     shutdown::Shutdown,
 };
 use crate::{
-    Error, Result,
+    Result,
     config::Settings,
     engine::{Engine, Event, LaneId, Limits, Rules},
     handler::Handler,
     registry::Handlers,
+    system,
     time::{self, Nanos, Now, Wake},
 };
 
@@ -40,17 +42,16 @@ pub(crate) struct Executor {
     /// Where each lane's threads wait.
     benches: Vec<Bench>,
     watcher: Condvar,
-    pub store_bell: bell::Bell,
     is_simulated: bool,
     shutdown_timeout: Nanos,
     pub handlers: Handlers,
     pub reporter: Reporter,
     pub runtime: UserRuntime,
     pub rules: Rules,
+    pub store: OnceLock<Box<dyn Store>>,
+    /// What the batch module keeps for this scheduler.
     #[cfg(feature = "batch")]
-    pub batch: Arc<crate::batch::Launcher>,
-    #[cfg(store)]
-    pub store: std::sync::OnceLock<crate::store::Store>,
+    pub batch: OnceLock<Arc<dyn std::any::Any + Send + Sync>>,
 }
 
 struct State {
@@ -80,7 +81,6 @@ impl Executor {
         handlers: Handlers,
         reporter: Reporter,
         runtime: UserRuntime,
-        #[cfg(feature = "batch")] batch: crate::batch::Launcher,
     ) -> Arc<Self> {
         let limits = Limits {
             pool_size: settings.pool_size,
@@ -107,16 +107,14 @@ impl Executor {
             }),
             benches,
             watcher: Condvar::new(),
-            store_bell: bell::Bell::default(),
             shutdown_timeout: time::length(settings.shutdown_timeout),
             handlers,
             reporter,
             runtime,
             rules,
             #[cfg(feature = "batch")]
-            batch: Arc::new(batch),
-            #[cfg(store)]
-            store: std::sync::OnceLock::new(),
+            batch: OnceLock::new(),
+            store: OnceLock::new(),
         })
     }
 
@@ -124,8 +122,7 @@ impl Executor {
     pub fn begin(self: &Arc<Self>) -> Result<()> {
         clock::watch(Arc::downgrade(self));
         let executor = Arc::clone(self);
-        let watcher = std::thread::Builder::new().name("scheduled-watch".to_owned());
-        watcher.spawn(move || executor.watch()).map_err(|error| Error::system("start a thread", &error))?;
+        system::spawn("scheduled-watch", move || executor.watch())?;
         let mut state = self.lock();
         state.crews = self.benches.iter().map(|_| Crew::default()).collect();
         self.release(state);
@@ -133,7 +130,7 @@ impl Executor {
     }
 
     fn lock(&self) -> Locked<'_> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        system::lock(&self.state)
     }
 
     /// Changes the engine, and then does what the change calls for.
@@ -161,8 +158,10 @@ impl Executor {
         for lane in 0..state.crews.len() {
             self.rouse(state, LaneId(lane as u16));
         }
-        if std::mem::take(&mut state.engine.exchange.wants_attention) {
-            self.store_bell.ring();
+        if std::mem::take(&mut state.engine.exchange.wants_attention)
+            && let Some(store) = self.store.get()
+        {
+            store.ring();
         }
         if state.engine.next_check().may_precede(state.watcher_wake) {
             state.watcher_wake = Wake::AT_ONCE;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, OnceLock, PoisonError},
+    sync::{Mutex, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -14,6 +14,7 @@ use crate::{
     engine::{Event, LaneId, Record},
     handler::Handler,
     log::{harmless, one_line, say},
+    system,
     time::{self, Nanos},
 };
 
@@ -111,11 +112,9 @@ impl Reporter {
                     waiting.join(", ")
                 );
             }
-            Event::NoThread { lane, error } => say!(
-                ERROR,
-                "pool {} could not start a thread, and will try again: {error}",
-                quoted(pool(lane))
-            ),
+            Event::NoThread { lane, error } => {
+                say!(ERROR, "pool {} {error}; it will try again", quoted(pool(lane)))
+            }
             Event::Ended(id) => {
                 tracing::info!(target: "scheduled", job = ?id.as_str(), "job {} has no slot left", quoted(&id))
             }
@@ -202,7 +201,7 @@ impl Reporter {
     }
 
     fn is_news(&self, skip: &Skip) -> bool {
-        let mut logged = self.skips_logged.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut logged = system::lock(&self.skips_logged);
         let now = Instant::now();
         logged.retain(|_, at| now - *at < SKIP_LOG_INTERVAL);
         let key = (skip.job_id.clone(), skip.reason.as_str());

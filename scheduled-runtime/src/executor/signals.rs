@@ -3,44 +3,32 @@
 use std::{
     future::poll_fn,
     io,
-    sync::{Arc, Mutex, OnceLock, PoisonError, Weak},
+    sync::{Arc, Mutex, OnceLock, Weak},
     task::{Context, Poll},
 };
 
 use super::Executor;
-use crate::{Error, Result, log::say};
+use crate::{Error, Result, log::say, system};
 
 /// The schedulers that the next signal shuts down.
 static SUBSCRIBED: Mutex<Vec<Weak<Executor>>> = Mutex::new(Vec::new());
 
 pub(crate) fn shut_down_on_signal(executor: &Arc<Executor>) -> Result<()> {
     static LISTENING: OnceLock<Result<()>> = OnceLock::new();
-    SUBSCRIBED.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(executor));
-    LISTENING.get_or_init(|| listen().map_err(|error| Error::system("listen for signals", &error))).clone()
-}
-
-fn listen() -> io::Result<()> {
-    let (ready, installed) = std::sync::mpsc::channel();
-    std::thread::Builder::new().name("scheduled-signals".to_owned()).spawn(move || {
-        let install = || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            let signals = runtime.block_on(async { signals() })?;
-            io::Result::Ok((runtime, signals))
-        };
-        let (runtime, mut next_signal) = match install() {
-            Ok(installed) => installed,
-            Err(error) => return drop(ready.send(Err(error))),
-        };
-        drop(ready.send(Ok(())));
-        loop {
-            on_signal(runtime.block_on(poll_fn(&mut next_signal)));
-        }
-    })?;
-    installed.recv().map_err(io::Error::other)?
+    system::lock(&SUBSCRIBED).push(Arc::downgrade(executor));
+    let install = async || signals().map_err(|error| Error::system("listen for signals", &error));
+    let listen = || {
+        system::spawn_io("scheduled-signals", install, |mut next_signal, runtime| {
+            loop {
+                on_signal(runtime.block_on(poll_fn(&mut next_signal)));
+            }
+        })
+    };
+    LISTENING.get_or_init(listen).clone()
 }
 
 fn on_signal(number: i32) {
-    let subscribed = std::mem::take(&mut *SUBSCRIBED.lock().unwrap_or_else(PoisonError::into_inner));
+    let subscribed = std::mem::take(&mut *system::lock(&SUBSCRIBED));
     let live: Vec<_> = subscribed
         .iter()
         .filter_map(Weak::upgrade)

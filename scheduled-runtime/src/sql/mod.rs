@@ -113,14 +113,6 @@ pub(crate) fn new_token() -> i64 {
     (RandomState::new().hash_one(()) >> 1) as i64
 }
 
-/// A runtime for the scheduler's own I/O, which never goes on the caller's.
-pub(crate) fn io_runtime() -> Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(|error| Error::system("start a Tokio runtime", &error))
-}
-
 /// A connection can go silent, and no call may hang on it.
 pub(crate) async fn within<T>(limit: Nanos, work: impl Future<Output = Result<T>>) -> Result<T> {
     let timed_out = |_| {

@@ -5,10 +5,11 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{Arc, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
+use crate::system;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 /// A process that has had the lock for this long on end leaves it free for a `GAP`.
@@ -35,7 +36,7 @@ impl Turnstile {
         static ALL: std::sync::Mutex<BTreeMap<PathBuf, Turnstile>> = std::sync::Mutex::new(BTreeMap::new());
         let new = || Self(Arc::new(Mutex::new(Streak { began: Instant::now(), last_ended: Instant::now() })));
         let path = file.canonicalize().unwrap_or_else(|_| file.to_owned());
-        ALL.lock().unwrap_or_else(PoisonError::into_inner).entry(path).or_insert_with(new).clone()
+        system::lock(&ALL).entry(path).or_insert_with(new).clone()
     }
 
     pub(super) async fn wait(self) -> Turn {

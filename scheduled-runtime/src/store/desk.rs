@@ -9,7 +9,8 @@ use super::{Member, chores, nodes, within};
 use crate::{
     Error, ErrorKind, Reply, Result,
     executor::{Executor, Hold},
-    sql::{self, Database, Link, Purpose},
+    sql::{Database, Link, Purpose},
+    system,
     time::{Nanos, SECOND},
 };
 
@@ -42,25 +43,9 @@ impl Desk {
         stopped: Reply<()>,
     ) -> Result<Self> {
         let (sender, calls) = mpsc::channel(MOST_WAITING);
-        let (ready, reply) = Reply::channel();
-        let serve = move || {
-            let runtime = match sql::io_runtime() {
-                Ok(runtime) => runtime,
-                Err(error) => return ready.send(Err(error)),
-            };
-            runtime.block_on(async {
-                let clerk = Clerk::open(&url, purpose, may_migrate, member, stopped).await;
-                ready.send(clerk.as_ref().map(drop).map_err(Error::clone));
-                if let Ok(clerk) = clerk {
-                    clerk.serve(calls).await;
-                }
-            });
-        };
-        std::thread::Builder::new()
-            .name("scheduled-store".to_owned())
-            .spawn(serve)
-            .map_err(|error| Error::system("start a thread", &error))?;
-        reply.wait().map(|()| Self(sender))
+        let open = async move || Clerk::open(&url, purpose, may_migrate, member, stopped).await;
+        system::spawn_io("scheduled-store", open, |clerk, runtime| runtime.block_on(clerk.serve(calls)))?;
+        Ok(Self(sender))
     }
 
     pub fn write<F>(&self, executor: &Arc<Executor>, extra_time: Nanos, work: F) -> Reply<()>

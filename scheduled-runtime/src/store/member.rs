@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::{
-        Arc, Mutex, PoisonError, Weak,
+        Arc, Mutex, Weak,
         atomic::{AtomicBool, AtomicUsize, Ordering},
         mpsc,
     },
@@ -13,13 +13,13 @@ use smol_str::SmolStr;
 
 use super::format::Spec;
 use crate::{
-    Error, Result, Trigger,
+    Result, Trigger,
     config::Settings,
     engine::{Event, LaneId, Rules},
     executor::{Executor, Hold},
     handler::Handler,
     options::Options,
-    sql,
+    sql, system,
     time::{self, Nanos, SECOND},
 };
 
@@ -39,6 +39,8 @@ pub(super) struct Member {
     pub has_left: AtomicBool,
     /// A job may be due, or a run cancelled, that the claiming thread does not know of.
     pub has_news: AtomicBool,
+    /// Wakes the claiming thread.
+    bell: mpsc::SyncSender<()>,
     executor: Weak<Executor>,
     specs: Mutex<HashMap<String, ParsedSpec>>,
     reports: mpsc::Sender<(Vec<Event<Handler>>, Hold)>,
@@ -46,7 +48,7 @@ pub(super) struct Member {
 }
 
 impl Member {
-    pub fn new(settings: &Settings, executor: &Arc<Executor>) -> Result<Self> {
+    pub fn new(settings: &Settings, executor: &Arc<Executor>, bell: mpsc::SyncSender<()>) -> Result<Self> {
         // Listeners get a thread of their own: a slow one must not hold up the renewal of leases,
         // and one that calls the scheduler must not wait for the thread that it is on.
         let (reports, inbox) = mpsc::channel::<(Vec<Event<Handler>>, Hold)>();
@@ -59,10 +61,7 @@ impl Member {
                 count.fetch_sub(delivered, Ordering::Relaxed);
             }
         };
-        std::thread::Builder::new()
-            .name("scheduled-report".to_owned())
-            .spawn(deliver)
-            .map_err(|error| Error::system("start a thread", &error))?;
+        system::spawn("scheduled-report", deliver)?;
 
         let own_name = || format!("{}:{}", gethostname::gethostname().to_string_lossy(), std::process::id());
         let pools = executor.read(|engine, _| {
@@ -91,6 +90,7 @@ impl Member {
             is_up: AtomicBool::new(true),
             has_left: AtomicBool::new(false),
             has_news: AtomicBool::new(true),
+            bell,
             executor: Arc::downgrade(executor),
             specs: Mutex::default(),
             reports,
@@ -116,7 +116,7 @@ impl Member {
     pub fn read_spec(&self, spec: &str, handler: &str, is_declared: bool) -> Result<ParsedSpec, String> {
         const MOST_KEPT: usize = 2048;
         let key = [spec, if is_declared { "" } else { handler }].concat();
-        let mut specs = self.specs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut specs = system::lock(&self.specs);
         if let Some(parsed) = specs.get(&key) {
             return Ok(parsed.clone());
         }
@@ -145,6 +145,11 @@ impl Member {
 
     pub fn announce_news(&self) {
         self.has_news.store(true, Ordering::SeqCst);
-        self.executor.upgrade().inspect(|executor| executor.store_bell.ring());
+        self.ring();
+    }
+
+    pub fn ring(&self) {
+        // A ring that has not been heard yet will do.
+        let _ = self.bell.try_send(());
     }
 }

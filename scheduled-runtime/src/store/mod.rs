@@ -27,16 +27,12 @@ use crate::{
     Activity, Error, ErrorKind, JobPage, JobQuery, JobStatus, Node, Reply, Result, Run,
     config::Settings,
     engine::{Edit, NewJob, Runnable},
-    executor::{Executor, Hold},
+    executor::{Executor, Hold, Store},
     handler::Handler,
-    sql::{self, Database, Purpose, within},
+    sql::{Database, Purpose, within},
+    system,
     time::{self, Nanos},
 };
-
-pub(crate) struct Store {
-    member: Arc<Member>,
-    desk: Desk,
-}
 
 /// A store whose node claims nothing yet.
 pub(crate) struct Opened(mpsc::Sender<()>);
@@ -48,53 +44,56 @@ impl Opened {
     }
 }
 
-impl Store {
-    /// Connects, migrates and writes the declared jobs.
-    pub fn open(
-        url: &str,
-        settings: &Settings,
-        executor: &Arc<Executor>,
-        declared: Vec<NewJob<Handler>>,
-    ) -> Result<Opened> {
-        check(executor, &declared)?;
-        let member = Arc::new(Member::new(settings, executor)?);
-        let purpose = Purpose::store(settings.lease);
-        let desk =
-            Desk::open(url.to_owned(), purpose, settings.migrate, Arc::clone(&member), executor.stopped())?;
-        let store = executor.store.get_or_init(|| Self { member, desk });
-        store.put_all(executor, declared, Taken::Redeclare).wait()?;
+/// Connects, migrates and writes the declared jobs.
+pub(crate) fn open(
+    url: &str,
+    settings: &Settings,
+    executor: &Arc<Executor>,
+    declared: Vec<NewJob<Handler>>,
+) -> Result<Opened> {
+    check(executor, &declared)?;
+    let (bell, rings) = mpsc::sync_channel(1);
+    let member = Arc::new(Member::new(settings, executor, bell)?);
+    let purpose = Purpose::store(settings.lease);
+    let desk =
+        Desk::open(url.to_owned(), purpose, settings.migrate, Arc::clone(&member), executor.stopped())?;
+    let store = SqlStore { member: Arc::clone(&member), desk };
+    store.put_all(executor, declared, Taken::Redeclare).wait()?;
+    executor.store.get_or_init(|| Box::new(store));
 
-        let (ready, reply) = Reply::channel();
-        let (go, signal) = mpsc::channel();
-        let (url, member, hold) = (url.to_owned(), Arc::clone(&store.member), Hold::new(executor));
-        let claim = move || {
-            let opened = sql::io_runtime().and_then(|runtime| {
-                Ok((runtime.block_on(Database::open(&url, purpose, 2, false))?, runtime))
-            });
-            ready.send(opened.as_ref().map(drop).map_err(Error::clone));
-            if let Ok((database, runtime)) = opened {
-                // A start-up that fails drops the sender, and shuts down, so the claimer only leaves.
-                while signal.recv().is_err() && !hold.executor().read(|engine, _| engine.is_stopping()) {
-                    hold.executor().store_bell.wait(time::duration(time::SECOND));
-                }
-                Claimer::new(member, Arc::clone(hold.executor()), database).run(&runtime, hold);
-            }
-        };
-        std::thread::Builder::new()
-            .name("scheduled-claim".to_owned())
-            .spawn(claim)
-            .map_err(|error| Error::system("start a thread", &error))?;
-        reply.wait().map(|()| Opened(go))
-    }
-
-    pub fn is_up(&self) -> bool {
-        self.member.is_up.load(Ordering::Relaxed)
-    }
-
-    pub fn put(&self, executor: &Arc<Executor>, job: NewJob<Handler>, replace: bool) -> Reply<()> {
-        if !replace {
-            return self.add_all(executor, vec![job]);
+    let (go, signal) = mpsc::channel();
+    let (url, hold) = (url.to_owned(), Hold::new(executor));
+    let connect = async move || Database::open(&url, purpose, 2, false).await;
+    system::spawn_io("scheduled-claim", connect, move |database, runtime| {
+        // A start-up that fails drops the sender, and shuts down, so the claimer only leaves.
+        while signal.recv().is_err() && !hold.executor().read(|engine, _| engine.is_stopping()) {
+            let _ = rings.recv();
         }
+        Claimer::new(member, Arc::clone(hold.executor()), database).run(runtime, &rings);
+    })?;
+    Ok(Opened(go))
+}
+
+struct SqlStore {
+    member: Arc<Member>,
+    desk: Desk,
+}
+
+impl SqlStore {
+    fn put_all(&self, executor: &Arc<Executor>, jobs: Vec<NewJob<Handler>>, taken: Taken) -> Reply<()> {
+        let extra_time = jobs.len() as Nanos * time::SECOND / 1000;
+        self.desk.write(executor, extra_time, move |link, member| {
+            Box::pin(async move { edits::put(link, member, &jobs, taken).await })
+        })
+    }
+}
+
+impl Store for SqlStore {
+    fn ring(&self) {
+        self.member.ring();
+    }
+
+    fn replace(&self, executor: &Arc<Executor>, job: NewJob<Handler>) -> Reply<()> {
         let is_local = executor.read(|engine, _| engine.contains(&job.id));
         let checked = match job.options.local {
             true if is_local => return executor.change(|engine, now| engine.put(&job, true, now)).into(),
@@ -104,7 +103,11 @@ impl Store {
         checked.map_or_else(|error| Err(error).into(), |()| self.put_all(executor, vec![job], Taken::Replace))
     }
 
-    pub fn add_all(&self, executor: &Arc<Executor>, jobs: Vec<NewJob<Handler>>) -> Reply<()> {
+    fn is_up(&self) -> bool {
+        self.member.is_up.load(Ordering::Relaxed)
+    }
+
+    fn add_all(&self, executor: &Arc<Executor>, jobs: Vec<NewJob<Handler>>) -> Reply<()> {
         // A local job never waits for the store, so only declared ids are known to be taken there.
         if jobs.iter().all(|job| job.options.local) {
             let declared = jobs.iter().find(|job| self.member.handlers.contains_key(job.id.as_str()));
@@ -119,30 +122,23 @@ impl Store {
             .map_or_else(|error| Err(error).into(), |()| self.put_all(executor, jobs, Taken::Refuse))
     }
 
-    fn put_all(&self, executor: &Arc<Executor>, jobs: Vec<NewJob<Handler>>, taken: Taken) -> Reply<()> {
-        let extra_time = jobs.len() as Nanos * time::SECOND / 1000;
-        self.desk.write(executor, extra_time, move |link, member| {
-            Box::pin(async move { edits::put(link, member, &jobs, taken).await })
-        })
-    }
-
-    pub fn edit(&self, executor: &Arc<Executor>, id: &str, edit: Edit) -> Reply<()> {
+    fn edit(&self, executor: &Arc<Executor>, id: &str, edit: Edit) -> Reply<()> {
         let id = id.to_owned();
         self.desk.write(executor, 0, move |link, member| {
             Box::pin(async move { edits::edit(link, member, &id, edit).await })
         })
     }
 
-    pub fn job(&self, id: &str) -> Reply<Option<JobStatus>> {
+    fn job(&self, id: &str) -> Reply<Option<JobStatus>> {
         let id = id.to_owned();
         self.desk.read(move |link, member| Box::pin(async move { reads::job(link, member, &id).await }))
     }
 
-    pub fn jobs(&self, query: JobQuery, local: Vec<JobStatus>) -> Reply<JobPage> {
+    fn jobs(&self, query: JobQuery, local: Vec<JobStatus>) -> Reply<JobPage> {
         self.desk.read(move |link, member| Box::pin(reads::jobs(link, member, query, local)))
     }
 
-    pub fn history(&self, id: &str, most: usize, local: Vec<Run>) -> Reply<Vec<Run>> {
+    fn history(&self, id: &str, most: usize, local: Vec<Run>) -> Reply<Vec<Run>> {
         let id = id.to_owned();
         self.desk.read(move |link, _| {
             Box::pin(async move {
@@ -154,11 +150,11 @@ impl Store {
         })
     }
 
-    pub fn activity(&self, most: usize, local: Activity) -> Reply<Activity> {
+    fn activity(&self, most: usize, local: Activity) -> Reply<Activity> {
         self.desk.read(move |link, member| Box::pin(reads::activity(link, member, most, local)))
     }
 
-    pub fn nodes(&self) -> Reply<Vec<Node>> {
+    fn nodes(&self) -> Reply<Vec<Node>> {
         self.desk.read(|link, _| Box::pin(nodes::list(link)))
     }
 }

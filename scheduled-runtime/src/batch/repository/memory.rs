@@ -2,13 +2,13 @@
 
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
 };
 
 use jiff::Timestamp;
 
 use super::{Admission, BatchJob, Execution, Parameters, SkippedItem, Status, with_run_id};
-use crate::{Error, Result, config::Settings};
+use crate::{Error, Result, config::Settings, system};
 
 pub(in crate::batch) struct Memory {
     history_limit: usize,
@@ -32,7 +32,7 @@ impl Memory {
     }
 
     fn records(&self) -> MutexGuard<'_, Records> {
-        self.records.lock().unwrap_or_else(PoisonError::into_inner)
+        system::lock(&self.records)
     }
 
     pub fn admit(&self, job: &BatchJob, parameters: &Parameters, now: Timestamp) -> Result<Admission> {
