@@ -27,6 +27,18 @@ pub fn own_program(arguments: &[&str]) -> Command {
     command
 }
 
+pub fn cargo(folder: impl AsRef<std::path::Path>) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(folder).arg("--quiet");
+    // Build scripts that watch what Cargo sets for this program would be run again.
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        cargo.env_remove(name);
+    }
+    cargo
+}
+
 pub fn run(command: &mut Command) -> Result<Figures> {
     let output =
         command.stdin(Stdio::null()).output().with_context(|| format!("could not run {command:?}"))?;

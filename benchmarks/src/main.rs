@@ -4,6 +4,7 @@
 
 mod admin;
 mod batch;
+mod build;
 mod calls;
 mod database;
 mod harness;
@@ -23,6 +24,7 @@ const SECTIONS: &[Section] = &[
     ("idle", memory::idle),
     ("calls", calls::compare),
     ("wide", memory::wide),
+    ("build", build::compare),
     ("store", store::throughput),
     ("store_latency", store::latency),
     ("store_scale", store::scale),
@@ -42,6 +44,7 @@ fn main() -> Result<()> {
             "next_after" => next_after::measure(rest),
             "calls" => calls::measure(rest),
             "store" => store::measure(rest),
+            "build" => build::measure(rest),
             "hold" => return store::hold_a_run(rest[0]),
             "batch" => batch::measure(rest),
             "admin" => admin::measure(rest),

@@ -46,7 +46,7 @@ impl Context {
     }
 
     /// Whether the run should stop: for `cancel`, its `timeout`, a shutdown or a lost lease.
-    /// Return an error to say that the work is not done.
+    /// A run that has seen this be true does not count as a success, whatever it returns.
     pub fn is_cancelled(&self) -> bool {
         self.run.notice_stop()
     }

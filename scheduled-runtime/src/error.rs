@@ -12,7 +12,7 @@ pub struct Error {
     kind: ErrorKind,
     message: Box<str>,
     #[cfg(store)]
-    pub(crate) fault: Option<crate::sql::Fault>,
+    pub(crate) fault: Option<Fault>,
 }
 
 /// The sort of an [`Error`], for a program to match on.
@@ -63,7 +63,7 @@ impl Error {
     }
 
     #[cfg(store)]
-    pub(crate) fn with_fault(self, fault: Option<crate::sql::Fault>) -> Self {
+    pub(crate) fn with_fault(self, fault: Option<Fault>) -> Self {
         Self { fault, ..self }
     }
 
@@ -104,7 +104,7 @@ impl Error {
     #[cfg(feature = "batch")]
     pub(crate) fn is_outage(&self) -> bool {
         #[cfg(store)]
-        if matches!(self.fault, Some(crate::sql::Fault::Data | crate::sql::Fault::Duplicate)) {
+        if matches!(self.fault, Some(Fault::Data | Fault::Duplicate)) {
             return false;
         }
         self.kind == ErrorKind::Store
@@ -135,4 +135,17 @@ impl From<CronError> for Error {
     fn from(error: CronError) -> Self {
         Self::new(ErrorKind::InvalidSchedule, error.to_string())
     }
+}
+
+/// How a statement went wrong, where the caller can do something about it.
+#[cfg(store)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    Duplicate,
+    /// The database gave this transaction up in favour of another. It may be tried again.
+    Conflict,
+    /// The values were refused.
+    Data,
+    /// Another process has SQLite's write lock.
+    Busy,
 }

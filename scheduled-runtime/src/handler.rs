@@ -1,10 +1,13 @@
 //! Users' functions, with their types erased.
 
-use std::{error::Error as StdError, pin::Pin, sync::Arc};
+use std::{collections::BTreeMap, error::Error as StdError, pin::Pin, sync::Arc};
+
+use scheduled_cron::keys::{did_you_mean, quoted};
 
 use crate::{
     Context, Failure,
     engine::{Ending, Runnable},
+    options::Options,
 };
 
 /// What a job's function may return: `()`, or a `Result` whose error converts to `Box<dyn Error>`,
@@ -141,5 +144,21 @@ impl Runnable for Handler {
 
     fn is_async_fn(&self) -> bool {
         self.0.is_async()
+    }
+}
+
+/// The functions that jobs can name, each with the options that those jobs inherit.
+pub(crate) struct Handlers(pub BTreeMap<&'static str, (Handler, Options)>);
+
+impl Handlers {
+    pub fn get(&self, name: &str) -> Result<&(Handler, Options), String> {
+        self.0.get(name).ok_or_else(|| {
+            let names: Vec<_> = self.0.keys().collect();
+            format!(
+                "there is no handler {}, which must be a `#[scheduled]` function; {}",
+                quoted(name),
+                did_you_mean(name, &names)
+            )
+        })
     }
 }

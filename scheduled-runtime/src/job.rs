@@ -5,8 +5,11 @@ use serde::Serialize;
 use smol_str::SmolStr;
 
 use crate::{
-    Context, Error, ErrorKind, JobResult, Result, Trigger, data::Data, engine::NewJob, handler::Handler,
-    options::Options, registry::Handlers,
+    Context, Error, ErrorKind, JobResult, Result, Trigger,
+    data::Data,
+    engine::NewJob,
+    handler::{Handler, Handlers},
+    options::Options,
 };
 
 /// A job to [add](crate::Scheduler::add) while the program runs. Its methods match the keys of

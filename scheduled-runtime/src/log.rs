@@ -1,4 +1,5 @@
-//! Lines that must be seen: through `tracing`, or on standard error where no subscriber is set.
+//! Lines that must be seen: through `tracing`, or on standard error where no subscriber is set. Errors
+//! go there too if the subscriber would drop them, as a filter such as `RUST_LOG=my_app=info` does.
 
 use std::{
     fmt,
@@ -6,12 +7,14 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
+pub(crate) use scheduled_cron::keys::one_line;
+
 use crate::Failure;
 
 /// `say!(WARN, job = id, "…")`. The message must pass users' text through `quoted` or `one_line`.
 macro_rules! say {
     ($level:ident, $(job = $job:expr,)? $format:literal $($arguments:tt)*) => {
-        if $crate::log::has_subscriber() {
+        if $crate::log::is_traced(tracing::Level::$level) {
             tracing::event!(target: "scheduled", tracing::Level::$level, $(job = ?$job,)? $format $($arguments)*);
         } else {
             $crate::log::to_stderr(tracing::Level::$level, format_args!($format $($arguments)*));
@@ -20,7 +23,10 @@ macro_rules! say {
 }
 pub(crate) use say;
 
-pub(crate) fn has_subscriber() -> bool {
+pub(crate) fn is_traced(level: tracing::Level) -> bool {
+    if level == tracing::Level::ERROR {
+        return tracing::event_enabled!(target: "scheduled", tracing::Level::ERROR);
+    }
     tracing::dispatcher::get_default(|dispatch| !dispatch.is::<tracing::subscriber::NoSubscriber>())
 }
 
@@ -33,18 +39,6 @@ pub(crate) fn to_stderr(level: tracing::Level, message: fmt::Arguments) {
     } else {
         let _ = std::io::stderr().write_all(line.as_bytes());
     }
-}
-
-/// Escapes what could forge a log line or drive a terminal.
-pub(crate) fn one_line(text: &impl fmt::Display) -> String {
-    let mut line = String::new();
-    for character in text.to_string().chars() {
-        match character {
-            '"' | '\'' | '\\' => line.push(character),
-            _ => line.extend(character.escape_debug()),
-        }
-    }
-    line
 }
 
 /// Runs user code whose panic is logged, and changes nothing else.

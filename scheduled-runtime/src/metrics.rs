@@ -3,14 +3,14 @@
 
 use metrics::{Unit, counter, describe_counter, describe_histogram, histogram};
 
-use crate::{Skip, engine::Record, time};
+use crate::{Outcome, Skip, SkipReason, engine::Record, handler::Handlers, time};
 
 const CLOSURE: &str = "(closure)";
 
 pub(crate) struct Metrics;
 
 impl Metrics {
-    pub fn new() -> Self {
+    pub fn new(handlers: &Handlers) -> Self {
         describe_counter!("scheduled_runs_total", "Attempts that have ended, by outcome");
         describe_counter!("scheduled_skips_total", "Slots that got no run, by reason");
         describe_histogram!("scheduled_run_duration_seconds", Unit::Seconds, "How long attempts took");
@@ -19,6 +19,15 @@ impl Metrics {
             Unit::Seconds,
             "How long after they were due attempts began"
         );
+        for &handler in handlers.0.keys() {
+            for outcome in Outcome::NAMES {
+                counter!("scheduled_runs_total", "handler" => handler, "outcome" => outcome).increment(0);
+            }
+            for reason in SkipReason::UNWANTED {
+                counter!("scheduled_skips_total", "handler" => handler, "reason" => reason.as_str())
+                    .increment(0);
+            }
+        }
         Self
     }
 

@@ -75,7 +75,6 @@ impl Options {
 
     /// The wait after the job's `failures`-th failure for one slot.
     pub fn backoff(&self, failures: u32) -> Nanos {
-        let doubled = self.retry_backoff.saturating_mul(1 << (failures - 1).min(62));
-        doubled.min(HOUR.max(self.retry_backoff))
+        time::backoff(self.retry_backoff, failures, HOUR)
     }
 }

@@ -1,15 +1,12 @@
 //! From the `#[scheduled]` functions in the program, and the settings, to jobs and handlers.
 
-use std::collections::BTreeMap;
-
 use scheduled_cron::keys::{Key, Value, did_you_mean, quoted};
 
 use crate::{
     Error, ErrorKind, Result,
     config::{JobKeys, Sources},
     engine::NewJob,
-    handler::Handler,
-    options::Options,
+    handler::{Handler, Handlers},
     state::States,
 };
 
@@ -39,22 +36,6 @@ impl From<Literal> for Value {
             Literal::Number(number) => Self::Number(number),
             Literal::Flag(flag) => Self::Flag(flag),
         }
-    }
-}
-
-/// The functions that jobs can name, each with the options that those jobs inherit.
-pub(crate) struct Handlers(pub BTreeMap<&'static str, (Handler, Options)>);
-
-impl Handlers {
-    pub fn get(&self, name: &str) -> Result<&(Handler, Options), String> {
-        self.0.get(name).ok_or_else(|| {
-            let names: Vec<_> = self.0.keys().collect();
-            format!(
-                "there is no handler {}, which must be a `#[scheduled]` function; {}",
-                quoted(name),
-                did_you_mean(name, &names)
-            )
-        })
     }
 }
 

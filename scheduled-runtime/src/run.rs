@@ -56,6 +56,11 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// An alert on an increase misses the first failure of a series that was not there before.
+    #[cfg(any(feature = "admin", feature = "metrics"))]
+    pub(crate) const NAMES: [&str; 6] =
+        ["succeeded", "failed", "panicked", "timed_out", "cancelled", "interrupted"];
+
     /// Whether this is [`Succeeded`](Self::Succeeded).
     pub fn is_success(&self) -> bool {
         matches!(self, Self::Succeeded)
@@ -182,6 +187,10 @@ pub enum SkipReason {
 }
 
 impl SkipReason {
+    /// Those that nobody has asked for, and that so deserve a warning or an alert.
+    pub(crate) const UNWANTED: [Self; 5] =
+        [Self::Misfired, Self::Overlap, Self::ConcurrencyLimit, Self::RetriesEnded, Self::Withdrawn];
+
     /// The name used in metrics, such as `concurrency_limit`.
     pub fn as_str(self) -> &'static str {
         match self {

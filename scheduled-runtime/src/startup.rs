@@ -161,14 +161,8 @@ impl Builder {
             },
         };
         let (jobs, handlers) = registry::declared_jobs(self.only.as_deref(), sources, &self.states)?;
-        let executor = Executor::new(
-            &settings,
-            rules,
-            clocks,
-            handlers,
-            Reporter::new(self.listeners),
-            UserRuntime::new(runtime),
-        );
+        let reporter = Reporter::new(self.listeners, &handlers);
+        let executor = Executor::new(&settings, rules, clocks, handlers, reporter, UserRuntime::new(runtime));
         #[cfg(feature = "batch")]
         crate::batch::Launcher::attach(&executor, self.batch_jobs, &settings)?;
         Ok((Scheduler { executor }, jobs))

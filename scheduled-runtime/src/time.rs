@@ -105,3 +105,8 @@ pub(crate) fn timestamp(wall: Nanos) -> Timestamp {
 pub(crate) fn in_words(length: Nanos) -> String {
     format!("{:#}", SignedDuration::from_nanos(length))
 }
+
+/// The wait after the `failures`-th failure: `first`, doubled each time up to `longest`.
+pub(crate) fn backoff(first: Nanos, failures: u32, longest: Nanos) -> Nanos {
+    first.saturating_mul(1 << (failures - 1).min(62)).min(longest.max(first))
+}

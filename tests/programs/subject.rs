@@ -2,7 +2,7 @@
 
 use std::{thread::sleep, time::Duration};
 
-use scheduled_runtime::{Context, Scheduler, scheduled};
+use scheduled_runtime::{Context, Job, Misfire, Scheduler, Trigger, jiff::Timestamp, scheduled};
 
 #[scheduled(fixed_delay_ms = 1)]
 fn until_told(context: Context) {
@@ -66,6 +66,22 @@ fn main() -> scheduled_runtime::Result<()> {
         Ok("tracing") => {
             tracing_subscriber::fmt().with_ansi(false).init();
             builder.run()
+        }
+        Ok("filtered") => {
+            use tracing_subscriber::{filter::Targets, prelude::*};
+            let only_ours = Targets::new().with_target("my_app", tracing::Level::INFO);
+            tracing_subscriber::fmt().finish().with(only_ours).init();
+            builder.run()
+        }
+        Ok("flood") => {
+            let scheduler = builder.start()?;
+            let late = || Trigger::once_at(Timestamp::now() - Duration::from_hours(1));
+            scheduler
+                .add_all(
+                    (0..150).map(|id| Job::from_fn(id.to_string(), late(), |_| {}).misfire(Misfire::Skip)),
+                )
+                .wait()?;
+            scheduler.stopped().wait()
         }
         _ => builder.run(),
     }

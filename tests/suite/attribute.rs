@@ -165,3 +165,22 @@ fn a_new_schedule_replaces_all_triggers_and_keeps_the_zone() {
 fn mistakes_fail_the_build_at_the_wrong_token() {
     trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
 }
+
+#[scheduled(fixed_rate = "1h")]
+#[scheduled(cron = "0 0 9 * * *", zone = "Asia/Seoul")]
+fn hourly_and_in_seoul() {}
+
+#[scheduled(cron = "0 0 9 * * *", zone = "Europe/Berlin")]
+#[scheduled(cron = "0 0 9 * * *", zone = "Asia/Seoul")]
+fn in_two_zones() {}
+
+#[test]
+fn a_new_cron_keeps_the_zone_of_the_old_ones_or_asks_for_one() {
+    let schedule = |job| {
+        let simulation =
+            Scheduler::builder().only([job]).job_setting(job, "cron", "@daily").simulate(START)?;
+        scheduled_runtime::Result::<_>::Ok(simulation.scheduler().job(job).wait()?.unwrap().schedule())
+    };
+    assert_eq!(schedule("hourly_and_in_seoul").unwrap(), "at 00:00 every day (Asia/Seoul)");
+    assert_has(&schedule("in_two_zones").unwrap_err().to_string(), &["different zones", "`zone`"]);
+}

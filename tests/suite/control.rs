@@ -65,6 +65,16 @@ fn runs_by_hand_ignore_a_pause_and_times_and_refuse_to_overlap() {
 }
 
 #[test]
+fn redoing_last_night_does_not_cost_tonight() {
+    let (mut simulation, heard) = simulate([idle("job", cron("0 1 0 * * *"))]);
+    simulation.run_time("job", secs(600));
+    simulation.scheduler().run_for("job", START - secs(86_340)).wait().unwrap();
+    let runs = simulation.advance(secs(3600));
+    assert_eq!((slots(&runs), starts(&runs)), (vec![-86_340, 60], vec![0, 600]));
+    assert_eq!(*heard.skips.lock().unwrap(), []);
+}
+
+#[test]
 fn data_is_kept_only_from_a_run_that_succeeds() {
     let seen = std::sync::Arc::new(Mutex::new(Vec::new()));
     let log = seen.clone();

@@ -44,6 +44,7 @@ fn a_wrong_setting_stops_start_up_with_its_place_and_the_fix() {
         ("[jobs.nightly-settle]\ncron = '0 0 9 * * 1-5'", &["scheduled.toml:2", "in Quartz"]),
         ("[jobs.nightly-settle]\ncron = '@daily'\nfixed_rate = '1s'", &["scheduled.toml:3", "two schedules"]),
         ("[jobs.nightly-settle]\npool = 'report'\n[pools]\nreports = 1", &["did you mean `reports`"]),
+        ("store = '${DATABASE:}'", &["scheduled.toml:1", "no URL is set"]),
         ("zone = '${NO_ZONE}'", &["scheduled.toml:1", "`NO_ZONE` is not set"]),
     ] {
         assert_has(&refusal(toml), parts);
@@ -79,6 +80,8 @@ fn a_wrong_variable_is_named() {
         ("SCHEDULED_JOBS_FAR_OFF_CRON", "@daily", &["two underscores"]),
         ("SCHEDULED_JOBS__FAR_OF__CRON", "@daily", &["did you mean `far_off`"]),
         ("SCHEDULED_CONFIG", "missing.toml", &["missing.toml", "check the path"]),
+        ("SCHEDULED_STORE", "", &["`SCHEDULED_STORE`", "no URL is set", "`memory`"]),
+        ("SCHEDULED_STORE_URL", "sqlite://jobs.db", &["`SCHEDULED_STORE_URL` is not `SCHEDULED_STORE`"]),
         ("TZ", "Mars/Olympus", &["`Mars/Olympus`", "set `zone`"]),
     ] {
         assert_has(&output_of(subject(&["far_off"]).env(name, value), 1), parts);

@@ -59,6 +59,19 @@ fn a_job_that_holds_the_only_thread_gets_one_warning() {
 }
 
 #[test]
+fn a_flood_of_skips_is_cut_short_and_hides_no_declared_jobs() {
+    let mut command = subject(&["deaf"]);
+    command
+        .env("ENTRY", "flood")
+        .env("SCHEDULED_POOL_SIZE", "2")
+        .env("SCHEDULED_JOBS__DEAF__FIXED_RATE", "2s");
+    let process = Process::start(&mut command);
+    process.wait_for("others' skips are only counted");
+    process.wait_for("job `deaf` gave up");
+    assert_eq!(process.lines_with("gave up").len(), 101);
+}
+
+#[test]
 fn a_program_with_no_jobs_is_told_the_usual_cause() {
     assert_has(
         &output_of(&mut example("test_no_jobs"), 1),
@@ -67,8 +80,8 @@ fn a_program_with_no_jobs_is_told_the_usual_cause() {
 }
 
 #[test]
-fn an_error_is_logged_once_on_one_line_with_or_without_a_subscriber() {
-    for entry in ["plain", "tracing"] {
+fn an_error_is_logged_once_on_one_line_whatever_the_subscriber() {
+    for entry in ["plain", "tracing", "filtered"] {
         let mut process = Process::start(subject(&["fails"]).env("ENTRY", entry));
         assert_has(
             &process.wait_for("ERROR"),
@@ -90,18 +103,10 @@ fn the_scheduler_runs_from_inside_any_tokio_runtime() {
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 #[test]
 fn a_real_process_follows_its_clock_forward_and_back() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let set_clock = |offset: &str| {
-        std::fs::write(file.path().with_extension("new"), offset).unwrap();
-        std::fs::rename(file.path().with_extension("new"), &file).unwrap();
-    };
-    set_clock("+0");
+    let clock = FakeClock::new();
     let mut command = example("test_node");
-    command
-        .args(["each_second", "own"])
-        .env("SCHEDULED_JOBS__EACH_SECOND__MISFIRE", "run_once")
-        .env("FAKETIME_TIMESTAMP_FILE", file.path());
-    let process = Process::start(with_fake_clock(&mut command));
+    command.args(["each_second", "own"]).env("SCHEDULED_JOBS__EACH_SECOND__MISFIRE", "run_once");
+    let process = Process::start(clock.give_to(&mut command));
     let slots = || {
         process
             .lines_with("start each_second")
@@ -109,9 +114,9 @@ fn a_real_process_follows_its_clock_forward_and_back() {
             .map(|line| line.split(' ').nth(2).unwrap().parse::<i64>().unwrap() / 1000)
             .collect::<Vec<_>>()
     };
-    for offset in ["+3600", "+3597", "-3600", "-3600"] {
+    for offset in [3600, 3597, -3600, -3600] {
         process.wait_for_lines("start each_second", slots().len() + 3);
-        set_clock(offset);
+        clock.set(offset);
     }
     let steps: Vec<i64> =
         slots().windows(2).map(|pair| pair[1] - pair[0]).filter(|step| !(1..60).contains(step)).collect();

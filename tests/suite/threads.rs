@@ -144,8 +144,8 @@ fn shutdown_from_a_run_waits_for_the_others_but_not_for_callers() {
     }
     scheduler.stopped().wait().unwrap();
     let outcomes: Vec<_> =
-        scheduler.activity(10).wait().unwrap().recent.into_iter().map(|run| run.outcome).collect();
-    assert_eq!(outcomes, vec![Outcome::Succeeded; 3]);
+        scheduler.activity(10).wait().unwrap().recent.iter().map(|run| run.outcome.as_str()).collect();
+    assert_eq!(outcomes, ["succeeded", "succeeded", "interrupted"]);
 }
 
 #[test]
@@ -235,4 +235,21 @@ fn calls_from_many_threads_and_bodies_neither_deadlock_nor_overlap() {
     });
     scheduler.shutdown().wait().unwrap();
     assert!(heard.runs().len() >= 3000 && heard.runs().iter().all(|run| run.outcome.is_success()));
+}
+
+#[test]
+fn tasks_that_fill_their_pool_leave_room_for_plain_functions() {
+    let scheduler = builder().async_pool_size(2).start().unwrap();
+    let busy = |number: u32| {
+        Job::from_async_fn(number.to_string(), Trigger::fixed_rate(millis(1)), |_| {
+            tokio::time::sleep(millis(2))
+        })
+        .r#async()
+        .misfire(scheduled_runtime::Misfire::RunAll)
+    };
+    scheduler.add_all((0..8).map(busy)).wait().unwrap();
+    first_run(&scheduler, "7");
+    scheduler.add(idle("plain", at_once()).r#async()).wait().unwrap();
+    assert!(first_run(&scheduler, "plain").outcome.is_success());
+    scheduler.shutdown().wait().unwrap();
 }

@@ -27,6 +27,22 @@ fn firings(sides: &[&str], jobs: &str, kind: &str, seconds: &str) -> Result<Vec<
             java.args([concat!(env!("CARGO_MANIFEST_DIR"), "/java/Executor.java"), jobs, seconds]);
             java
         }
+        "scheduled+metrics" => {
+            let mut cargo = harness::cargo(env!("CARGO_MANIFEST_DIR"));
+            cargo.args([
+                "run",
+                "--release",
+                "--features",
+                "metrics",
+                "--bin",
+                "with-metrics",
+                side,
+                jobs,
+                kind,
+                seconds,
+            ]);
+            cargo
+        }
         _ => harness::own_program(&["firings", side, jobs, kind, seconds]),
     })?;
     harness::table(
@@ -81,6 +97,7 @@ pub fn wide() -> Result<()> {
         "+async+async fn",
         "+listener",
         "+tracing",
+        "+metrics",
     ];
     let sides: Vec<String> = variations.iter().map(|variation| format!("scheduled{variation}")).collect();
     let sides: Vec<&str> = sides.iter().map(String::as_str).chain(PEERS[..2].iter().copied()).collect();

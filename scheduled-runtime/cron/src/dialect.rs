@@ -1,6 +1,6 @@
 use std::{fmt, str::FromStr};
 
-use crate::{CronError, keys::quoted};
+use crate::{CronError, wording::quoted};
 
 /// Whose rules an expression follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

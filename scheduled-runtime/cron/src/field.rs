@@ -4,7 +4,7 @@ use std::{ops::RangeInclusive, str::FromStr};
 
 use cron::TimeUnitSpec;
 
-use crate::{Dialect, keys::quoted, pattern::YEARS};
+use crate::{Dialect, pattern::YEARS, wording::quoted};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Field {

@@ -24,6 +24,7 @@ mod field;
 pub mod keys;
 mod parse;
 mod pattern;
+mod wording;
 mod zoned;
 
 use std::{fmt, str::FromStr, sync::Arc};

@@ -5,8 +5,8 @@ use crate::{
     days::{MonthDays, MonthShape, Weekdays},
     describe,
     field::{Field, number},
-    keys::{did_you_mean, quoted},
     pattern::Pattern,
+    wording::{did_you_mean, quoted},
 };
 
 const MAX_BYTES: usize = 1024;

@@ -1,6 +1,6 @@
 //! From the attribute's keys, as JSON or a form gives them, to a job or an update.
 
-use scheduled_cron::keys::{Key, Keys, Value};
+use scheduled_cron::keys::{Key, Keys, Value, carried_over};
 
 use super::problem::{Answer, Problem};
 use crate::{Job, JobStatus, Trigger, Update};
@@ -39,48 +39,28 @@ pub(super) fn update(given: &Given) -> Answer<Update> {
     Ok(update)
 }
 
-/// The job's trigger with the given keys laid over it, if any is a trigger's. A count goes on from
-/// where it stands, and a new schedule does not wait for the old initial delay.
-pub(super) fn patched_trigger(job: &JobStatus, given: &Given) -> Answer<Option<Trigger>> {
+/// Lays the given keys over the job's trigger, if any is a trigger's. A count goes on from where it
+/// stands, and a new schedule does not wait for the old initial delay.
+pub(super) fn patch_trigger(mut update: Update, job: &JobStatus, given: &Given) -> Answer<Update> {
     let given: Given = given.iter().filter(|(key, _)| key.is_of_trigger()).cloned().collect();
-    let timing = given
-        .iter()
-        .find_map(|(key, value)| value.as_ref().filter(|_| key.is_timing()).map(|value| (*key, value)));
     if given.is_empty() {
-        return Ok(None);
+        return Ok(update);
     }
-    if job.triggers.len() > 1 && timing.is_none() {
+    let is_new = given.iter().any(|(key, value)| key.is_timing() && value.is_some());
+    if job.triggers.len() > 1 && !is_new {
         return Err(Problem::invalid(
             "the job has several triggers; give a whole schedule, which replaces them all",
         ));
     }
-    // Of several triggers, what they share is kept, and the first zone.
-    let all: Vec<_> = job.triggers.iter().map(Trigger::keys).collect();
-    let is_zone = |pair: &&(&str, String)| pair.0 == Key::Zone.name();
-    let shared = all
-        .iter()
-        .take(1)
-        .flatten()
-        .filter(|pair| !is_zone(pair) && all.iter().all(|keys| keys.contains(pair)));
-    let old: Vec<_> = shared.chain(all.iter().flatten().find(is_zone)).cloned().collect();
-    let keeps_count = old.iter().any(|(name, _)| *name == Key::Times.name())
-        && given.iter().all(|(key, _)| ![Key::Times, Key::OnDemand].contains(key));
-    if keeps_count && job.remaining == Some(0) {
-        return Err(Problem::invalid(
-            "the job has no runs left; give `times` a number, or `null` for no limit",
-        ));
-    }
-    let kept = old.into_iter().filter_map(|(name, text)| {
-        let key: Key = name.parse().ok()?;
-        let value = job
-            .remaining
-            .filter(|_| key == Key::Times)
-            .map_or_else(|| text.into(), |left| Value::Number(left.into()));
-        let is_replaced = given.iter().any(|(other, _)| other.canonical() == key);
-        let applies = timing.is_none_or(|(timing, schedule)| {
-            key != Key::InitialDelay && key.outlives(&value, timing, schedule)
-        });
-        (applies && !is_replaced).then_some((key, Some(value)))
-    });
-    trigger(&kept.chain(given.iter().cloned()).collect()).map(Some)
+    let pairs = |trigger: &Trigger| -> Vec<(Key, Value)> {
+        let pairs =
+            trigger.keys().into_iter().filter_map(|(name, text)| Some((name.parse().ok()?, text.into())));
+        pairs.filter(|(key, _)| !(is_new && *key == Key::InitialDelay)).collect()
+    };
+    let old: Vec<_> = job.triggers.iter().map(pairs).collect();
+    let new: Vec<_> = given.iter().map(|(key, value)| (*key, value.as_ref())).collect();
+    let kept = carried_over(&old, |(key, value)| (*key, value), &new).map_err(Problem::invalid)?;
+    update.changes.keeps_count = kept.iter().any(|(key, _)| *key == Key::Times);
+    let kept = kept.into_iter().map(|(key, value)| (*key, Some(value.clone())));
+    Ok(update.trigger(trigger(&kept.chain(given).collect())?))
 }

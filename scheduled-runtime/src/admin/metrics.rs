@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
 
-use crate::{Listener, Run, Scheduler, Skip};
+use crate::{Listener, Outcome, Run, Scheduler, Skip, SkipReason};
 
 const SECONDS: [f64; 12] = [0.001, 0.005, 0.025, 0.1, 0.5, 1.0, 5.0, 30.0, 120.0, 600.0, 3600.0, 21_600.0];
 
@@ -64,11 +64,13 @@ const ADDED: &str = "(added)";
 impl Counter {
     pub fn new(metrics: &Arc<Metrics>, scheduler: &Scheduler) -> Self {
         let declared = scheduler.handlers();
-        // An alert on an increase misses the first failure of a series that was not there before.
         for name in declared.iter().chain(&[ADDED]) {
-            ["succeeded", "failed", "panicked", "timed_out", "interrupted"]
-                .iter()
-                .for_each(|outcome| drop(metrics.runs.with_label_values(&[name, outcome])));
+            for outcome in Outcome::NAMES {
+                metrics.runs.with_label_values(&[name, outcome]);
+            }
+            for reason in SkipReason::UNWANTED {
+                metrics.skips.with_label_values(&[name, reason.as_str()]);
+            }
         }
         Self { metrics: Arc::clone(metrics), declared }
     }

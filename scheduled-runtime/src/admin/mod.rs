@@ -4,10 +4,12 @@
 //! them in your own `axum` app.
 
 mod api;
+mod finish;
 mod guard;
 mod job_keys;
 mod metrics;
 mod page;
+mod paths;
 mod problem;
 mod server;
 
@@ -23,6 +25,18 @@ struct App {
     scheduler: Scheduler,
     token: guard::Token,
     metrics: Arc<metrics::Metrics>,
+}
+
+#[cfg(feature = "batch")]
+impl App {
+    async fn execution(&self, id: i64) -> problem::Answer<crate::batch::Execution> {
+        Ok(self.scheduler.batch().execution(id).await?.ok_or_else(|| crate::Error::unknown_execution(id))?)
+    }
+
+    async fn restart(&self, id: i64) -> problem::Answer<crate::batch::Execution> {
+        let old = self.execution(id).await?;
+        Ok(self.scheduler.batch().start(&old.job, old.parameters).await?)
+    }
 }
 
 type Shared = axum::extract::State<Arc<App>>;
@@ -61,6 +75,6 @@ pub fn router<S: Clone + Send + Sync + 'static>(scheduler: &Scheduler, token: &s
         .layer(CsrfLayer::new())
         .layer(DefaultBodyLimit::max(guard::MAX_BODY_BYTES))
         .layer(TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, Duration::from_secs(40)))
-        .layer(middleware::from_fn(guard::finish));
+        .layer(middleware::from_fn(finish::finish));
     Ok(routes.with_state(app))
 }

@@ -9,6 +9,7 @@ use std::{
 use super::{
     Checkpoint, Phase, Place, Reader, SkippedItem, Step, StepError, StepResult, Writer, error::Stopped,
 };
+use crate::time;
 
 type Process<In, Out> = Box<dyn FnMut(In) -> StepResult<Option<Out>>>;
 type Test = Box<dyn Fn(&StepError) -> bool>;
@@ -130,11 +131,7 @@ impl Policy {
         *failures += 1;
         let wants_to = *failures <= self.retry_limit && (self.may_retry)(error);
         if wants_to {
-            step.sleep(
-                self.backoff
-                    .saturating_mul(1 << (*failures - 1).min(30))
-                    .min(self.backoff.max(Duration::from_mins(1))),
-            );
+            step.sleep(time::duration(time::backoff(time::length(self.backoff), *failures, time::MINUTE)));
         }
         if wants_to && step.is_stopping() { Err(StepError::fatal(Stopped)) } else { Ok(wants_to) }
     }
@@ -186,6 +183,7 @@ impl<In: Clone + Send, Out, W: Writer<Out>> Loop<'_, In, Out, W> {
         reader.open(record.reader.as_ref(), step)?;
         self.writer.rewind(record.writer.as_ref(), step)?;
         // What the step's own set-up wrote must not go with a chunk that is rolled back.
+        step.record().is_set_up = true;
         step.session.commit(&step.execution, &[])?;
         let size = self.policy.size;
         std::thread::scope(|scope| {
@@ -219,6 +217,7 @@ impl<In: Clone + Send, Out, W: Writer<Out>> Loop<'_, In, Out, W> {
         let skipped_before = self.skipped.len();
         self.write(&items, &places, step)?;
         self.writer.flush()?;
+
         let record = step.record();
         record.read += read as u64;
         record.written += (items.len() - (self.skipped.len() - skipped_before)) as u64;
@@ -284,7 +283,16 @@ impl<In: Clone + Send, Out, W: Writer<Out>> Loop<'_, In, Out, W> {
             return Err(error.at(place));
         }
         if record.skipped + self.skipped.len() as u64 >= limit {
-            return Err(error.at(place).at(format_args!("the skip limit of {limit} is used up")));
+            // This chunk is rolled back, so its skips will be on no record.
+            let earlier: String = self
+                .skipped
+                .iter()
+                .take(20)
+                .map(|item| format!("{}: {}; ", item.place, item.cause))
+                .collect();
+            return Err(error
+                .at(format_args!("{earlier}{place}"))
+                .at(format_args!("the skip limit of {limit} is used up")));
         }
         self.skipped.push(SkippedItem {
             step: record.name.clone(),

@@ -64,7 +64,7 @@ impl Parameters {
 
     pub(super) fn instance(&self, job: &str) -> String {
         let identity = serde_json::json!([job, self.identifying.iter().collect::<Vec<_>>()]).to_string();
-        Sha256::digest(identity).iter().map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(Sha256::digest(identity))
     }
 
     pub(super) fn run_id(&self) -> i64 {
@@ -196,6 +196,9 @@ pub struct StepExecution {
     pub progress: Option<f64>,
     pub(super) reader: Option<Checkpoint>,
     pub(super) writer: Option<Checkpoint>,
+    /// What a chunk step wrote before its first chunk has been committed.
+    #[serde(default)]
+    pub(super) is_set_up: bool,
 }
 
 impl StepExecution {
@@ -215,6 +218,7 @@ impl StepExecution {
             progress: None,
             reader: None,
             writer: None,
+            is_set_up: false,
         }
     }
 }

@@ -5,7 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use scheduled_cron::keys::quoted;
 
 use super::{Execution, Next, Status, Step, StepExecution, job::StepDefinition};
-use crate::{Failure, Result};
+use crate::{
+    Failure, Result,
+    log::{one_line, say},
+};
 
 /// An error means that the repository could not be told, and the lease is left to expire.
 pub(super) fn run(mut step: Step) -> Result<Execution> {
@@ -19,7 +22,7 @@ pub(super) fn run(mut step: Step) -> Result<Execution> {
     Ok(step.execution)
 }
 
-/// A restart follows the same branches from the first step, by the outcomes that were recorded.
+/// A restart begins at the first step. Completed steps branch by their recorded outcomes, and others run again.
 fn follow(step: &mut Step) -> Result<(Status, Option<String>)> {
     let job = step.job.clone();
     let (mut position, mut failure) = (0, None);
@@ -36,6 +39,15 @@ fn follow(step: &mut Step) -> Result<(Status, Option<String>)> {
             Status::Failed => {
                 failure =
                     record.failure.map(|cause| format!("step {} failed: {cause}", quoted(&record.name)));
+                if let Some(failure) = failure.as_ref().filter(|_| definition.on_failure.is_some()) {
+                    say!(
+                        ERROR,
+                        "batch job {} (execution {}) takes its `on_failure` branch: {}",
+                        quoted(&job.name),
+                        step.execution.id,
+                        one_line(failure)
+                    );
+                }
                 definition.on_failure.as_ref().or(Some(&Next::Fail))
             }
             _ => return Ok((Status::Stopped, None)),
@@ -71,6 +83,8 @@ fn run_step(step: &mut Step, definition: &StepDefinition) -> Result<StepExecutio
     step.session.commit(&step.execution, &[])?;
 
     let result = catch_unwind(AssertUnwindSafe(|| (definition.body)(step)));
+    step.before_last_commit.clear();
+    step.is_replaying = false;
     let failure = result.map_or_else(
         |payload| Some(format!("it panicked: {}", Failure::from_panic(&*payload))),
         |result| result.err().map(|error| error.to_string()),
@@ -84,6 +98,13 @@ fn run_step(step: &mut Step, definition: &StepDefinition) -> Result<StepExecutio
             let status = if failure.is_some() { Status::Failed } else { Status::Stopped };
             (record.status, record.failure, record.finished_at) = (status, failure, Some(now));
         }
+    }
+    if let skipped @ 1.. = step.record().skipped {
+        let (job, name, id) = (quoted(&step.job.name), quoted(&definition.name), step.execution.id);
+        say!(
+            WARN,
+            "step {name} of batch job {job} has skipped {skipped} items; `skipped_items` lists them for execution {id}"
+        );
     }
     step.job.tell(|listener| listener.step_ended(&step.execution.steps[step.index]));
     Ok(step.record().clone())

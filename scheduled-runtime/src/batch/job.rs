@@ -22,6 +22,7 @@ use super::{ChunkStep, Execution, SkippedItem, Step, StepExecution, StepResult};
 ///     .on_failure(Next::step("alert"))
 ///     .then(Next::Complete)
 ///     .tasklet("alert", |_| Ok(Repeat::Finished))
+///     .rerun_on_restart()
 ///     .then(Next::Fail);
 /// ```
 #[must_use = "a batch job does nothing until it is given to a builder"]
@@ -122,13 +123,14 @@ impl BatchJob {
         )
     }
 
-    /// Adds a step that reads, processes and writes items. `make` is called each time that it begins.
+    /// Adds a step that reads, processes and writes items. `make` is called each time that it begins,
+    /// but what it writes through the [`Step`] is written once: on a restart its statements change nothing.
     pub fn chunks(
         self,
         name: impl Into<String>,
         make: impl Fn(&mut Step) -> StepResult<ChunkStep> + Send + Sync + 'static,
     ) -> Self {
-        self.step(name.into(), Box::new(move |step| make(step)?.run(step)))
+        self.step(name.into(), Box::new(move |step| step.set_up(&make)?.run(step)))
     }
 
     fn step(mut self, name: String, body: Body) -> Self {
@@ -148,7 +150,8 @@ impl BatchJob {
         self.last_step(|step| step.on_outcome.push((outcome.into(), next)))
     }
 
-    /// Where to go if the step just added fails. By default the job fails.
+    /// Where to go if the step just added fails. By default the job fails. The failure is logged
+    /// either way, and the job completes unless the branch ends in [`Next::Fail`].
     pub fn on_failure(self, next: Next) -> Self {
         self.last_step(|step| step.on_failure = Some(next))
     }

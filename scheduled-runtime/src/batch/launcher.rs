@@ -112,7 +112,8 @@ impl Context {
         self.launch_with(job, Parameters::new())
     }
 
-    /// As [`launch`](Self::launch), with more parameters than `slot`.
+    /// As [`launch`](Self::launch), with more parameters than `slot`. With a
+    /// [new run id](Parameters::with_next_run_id), a further attempt is a new instance and starts over.
     ///
     /// # Errors
     ///
@@ -314,6 +315,8 @@ impl Seat {
             session,
             stop: self.stop.clone(),
             scheduler: self.batch.scheduler.clone(),
+            is_replaying: false,
+            before_last_commit: Vec::new(),
         };
         const FIX: &str = "launch it again to go on from its last checkpoint";
         match flow::run(step) {

@@ -5,8 +5,9 @@ use scheduled_cron::keys::{did_you_mean, quoted};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    BatchJob, Execution, SkippedItem, Status, StepExecution, StepResult, launcher::StopSignal,
-    repository::Session,
+    BatchJob, Execution, SkippedItem, Status, StepExecution, StepResult,
+    launcher::StopSignal,
+    repository::{Mark, Session},
 };
 use crate::{Scheduler, data::Data, time};
 
@@ -21,6 +22,9 @@ pub struct Step {
     pub(super) session: Session,
     pub(super) stop: StopSignal,
     pub(super) scheduler: Scheduler,
+    /// A restart is going through a set-up whose writes have been committed before.
+    pub(super) is_replaying: bool,
+    pub(super) before_last_commit: Vec<Box<dyn FnOnce() -> StepResult + Send + Sync>>,
 }
 
 impl Step {
@@ -79,6 +83,17 @@ impl Step {
         self.stop.is_raised(&self.scheduler)
     }
 
+    /// Calls a chunk step's `make`. A `DELETE` there must not undo the chunks that a restart goes on from.
+    pub(super) fn set_up<T>(&mut self, make: impl FnOnce(&mut Self) -> StepResult<T>) -> StepResult<T> {
+        self.is_replaying = self.record().is_set_up || self.record().reader.is_some();
+        let made = make(self);
+        if std::mem::take(&mut self.is_replaying) {
+            // A query can write too.
+            self.session.settle(Mark::TransactionStart, false)?;
+        }
+        made
+    }
+
     pub(super) fn record(&mut self) -> &mut StepExecution {
         &mut self.execution.steps[self.index]
     }
@@ -97,6 +112,9 @@ impl Step {
     }
 
     pub(super) fn commit(&mut self, is_complete: bool, skipped: &[SkippedItem]) -> StepResult {
+        if is_complete {
+            self.before_last_commit.drain(..).try_for_each(|finish| finish())?;
+        }
         let now = self.now();
         let record = self.record();
         record.commits += 1;
@@ -119,6 +137,9 @@ impl Step {
     ///
     /// If the database refuses, or there is no store.
     pub fn execute(&mut self, sql: &str, values: &[super::SqlValue]) -> crate::Result<u64> {
+        if self.is_replaying {
+            return Ok(0);
+        }
         self.session.transaction()?.run(async |link| link.execute(sql, values).await)
     }
 

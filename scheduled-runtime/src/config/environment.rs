@@ -7,13 +7,32 @@ use crate::{Error, Result, log::say};
 
 const PREFIX: &str = "SCHEDULED_";
 
-pub(super) fn read(jobs: &[&str], pools: &[&str]) -> Result<Vec<Entry>> {
+/// Adds the variables to the file's entries.
+pub(super) fn read(jobs: &[&str], pools: &[String], entries: &mut Vec<Entry>) -> Result<()> {
     let mut variables: Vec<_> = std::env::vars_os().collect();
     variables.sort();
-    let mut entries = Vec::new();
     for (variable, value) in variables {
         let variable = variable.to_string_lossy();
         let Some(name) = variable.strip_prefix(PREFIX).map(str::to_lowercase) else { continue };
+        // These count only if nothing else sets the store, and are then refused.
+        let lost_store = match name.as_str() {
+            "store" if value.is_empty() => Some(quoted(&variable)),
+            "store_url" | "store_uri" | "database_url" | "db_url" if !value.is_empty() => {
+                Some(format!("{} is not `{PREFIX}STORE`", quoted(&variable)))
+            }
+            _ => None,
+        };
+        if let Some(place) = lost_store {
+            entries.insert(
+                0,
+                Entry {
+                    place: place.into(),
+                    layer: Layer::Environment,
+                    ..Entry::from_builder(&["store"], String::new().into())
+                },
+            );
+            continue;
+        }
         // Container tools pass a variable that was not set on as an empty one.
         if name == "config" || value.is_empty() {
             continue;
@@ -28,10 +47,10 @@ pub(super) fn read(jobs: &[&str], pools: &[&str]) -> Result<Vec<Entry>> {
         let value = value.into_string().map_err(|_| blame("the value is not UTF-8 text; set it again"))?;
         entries.push(Entry { path, value: value.into(), place: place.into(), layer: Layer::Environment });
     }
-    Ok(entries)
+    Ok(())
 }
 
-fn path(name: &str, jobs: &[&str], pools: &[&str]) -> Result<Option<Vec<String>>, String> {
+fn path(name: &str, jobs: &[&str], pools: &[String]) -> Result<Option<Vec<String>>, String> {
     let path = if let Some((job, key)) = name.strip_prefix("jobs__").and_then(|rest| rest.rsplit_once("__")) {
         vec!["jobs", spelled_as(job, jobs)?, key]
     } else if let Some(pool) = name.strip_prefix("pools__") {
@@ -56,9 +75,9 @@ fn path(name: &str, jobs: &[&str], pools: &[&str]) -> Result<Option<Vec<String>>
 }
 
 /// A variable's name has neither letter case nor punctuation, so `nightly-report` is `NIGHTLY_REPORT`.
-fn spelled_as<'a>(written: &'a str, names: &[&'a str]) -> Result<&'a str, String> {
+fn spelled_as<'a>(written: &'a str, names: &'a [impl AsRef<str>]) -> Result<&'a str, String> {
     let plain = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_");
-    let mut matches = names.iter().copied().filter(|name| plain(name) == plain(written));
+    let mut matches = names.iter().map(AsRef::as_ref).filter(|name| plain(name) == plain(written));
     match matches.next() {
         Some(first) => match matches.find(|other| *other != first) {
             Some(second) => Err(format!(

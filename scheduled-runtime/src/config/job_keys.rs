@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use scheduled_cron::keys::{Key, KeyError, Keys, Timing, Value, quoted};
+use scheduled_cron::keys::{Key, KeyError, Keys, Timing, Value, carried_over, quoted};
 
 use super::{Entry, Layer, Sources};
 use crate::{Error, Result, Trigger, options::Options, trigger::Rule};
@@ -79,15 +79,12 @@ impl JobKeys {
             layer.into_iter().partition(|given| given.key.is_of_trigger());
         replace(&mut self.of_job, of_job);
         if let Some(timing) = of_trigger.iter().find(|given| given.key.is_timing()) {
-            let is_shared = |given: &Given| {
-                self.triggers
-                    .iter()
-                    .all(|keys| keys.iter().any(|other| other.key == given.key && other.value == given.value))
-            };
-            let kept = self.triggers[0].iter().filter(|given| {
-                is_shared(given) && given.key.outlives(&given.value, timing.key, &timing.value)
-            });
-            self.triggers = vec![kept.cloned().collect()];
+            let given: Vec<_> = of_trigger.iter().map(|given| (given.key, Some(&given.value))).collect();
+            let kept =
+                carried_over(&self.triggers, |old| (old.key, &old.value), &given).map_err(|message| {
+                    self.blame(&of_trigger, &KeyError { key: timing.key, in_value: false, message })
+                })?;
+            self.triggers = vec![kept.into_iter().cloned().collect()];
         }
         let is_cron = |keys: &[Given]| keys.iter().any(|given| given.key == Key::Cron);
         let has_cron = self.triggers.iter().any(|keys| is_cron(keys));

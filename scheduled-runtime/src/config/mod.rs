@@ -64,8 +64,9 @@ impl Sources {
             [table, name] if table == "pools" => Some(name.as_str()),
             _ => None,
         });
-        let from_environment = environment::read(jobs.unwrap_or_default(), &pools.collect::<Vec<_>>())?;
-        entries.extend(from_environment.into_iter().chain(builder));
+        let pools: Vec<String> = pools.map(str::to_owned).collect();
+        environment::read(jobs.unwrap_or_default(), &pools, &mut entries)?;
+        entries.extend(builder);
         let sources = Self { entries, reads_environment: true };
         match jobs {
             Some(jobs) => sources.checked(jobs),

@@ -121,8 +121,10 @@ impl Settings {
             "history_limit" => self.history_limit = count(value, 100_000_000)?,
             "history_max_age" => self.history_max_age = keys::check_interval(value.duration()?)?,
             "store" => {
-                self.store =
-                    optional()?.filter(|url| !url.eq_ignore_ascii_case("memory")).map(store).transpose()?
+                // Taken for memory, a URL that got lost would have every node run every job.
+                let url = optional()?
+                    .ok_or("no URL is set; give one, or `memory` to run every job in every process")?;
+                self.store = (!url.eq_ignore_ascii_case("memory")).then(|| store(url)).transpose()?
             }
             "lease" => {
                 self.lease = Some(value.duration()?)

@@ -1,7 +1,7 @@
 //! What a run in progress shares with its body.
 
 use std::sync::{
-    Mutex,
+    Mutex, OnceLock,
     atomic::{AtomicBool, AtomicI64, AtomicU8, Ordering},
 };
 
@@ -33,8 +33,8 @@ pub(crate) struct ActiveRun {
     pub attempt: Attempt,
     pub remaining: Option<u32>,
     data: Option<Data>,
-    /// What the body has set, which may be no data at all.
-    new_data: Mutex<Option<Option<Data>>>,
+    /// What the body has set, which may be no data at all. Most set none, and so take no lock.
+    new_data: OnceLock<Mutex<Option<Data>>>,
     stops: AtomicU8,
     noticed: AtomicBool,
     /// An edit came between the engine's start of the run and the call of its body.
@@ -65,7 +65,7 @@ impl ActiveRun {
             attempt,
             remaining,
             data,
-            new_data: Mutex::new(None),
+            new_data: OnceLock::new(),
             stops: AtomicU8::new(0),
             noticed: AtomicBool::new(false),
             revoked: AtomicBool::new(false),
@@ -80,11 +80,12 @@ impl ActiveRun {
 
     #[inline]
     pub fn new_data(&self) -> Option<Option<Data>> {
-        system::lock(&self.new_data).clone()
+        self.new_data.get().map(|data| system::lock(data).clone())
     }
 
     pub fn set_data(&self, data: Option<Data>) {
-        *system::lock(&self.new_data) = Some(data);
+        let cell = self.new_data.get_or_init(|| Mutex::new(data.clone()));
+        *system::lock(cell) = data;
     }
 
     pub fn tell(&self, stop: Stop) {
@@ -142,13 +143,14 @@ impl ActiveRun {
         let interrupted = |cause: &str| Outcome::Interrupted(Failure::new(cause));
         let may_give_up =
             self.was_told(Stop::Cancel) || self.was_told(Stop::Lapse) || self.was_told(Stop::Abandon);
+        let has_seen_stop = self.noticed.load(Ordering::SeqCst);
         Ok(match ending {
             Ending::Vetoed => return Err(SkipReason::Vetoed),
             Ending::Revoked => return Err(SkipReason::Withdrawn),
             Ending::Panic(failure) => Outcome::Panicked(failure),
             _ if self.was_told(Stop::Timeout) => Outcome::TimedOut,
             // A body that never looked at the flag has done all its work.
-            Ending::Returned if !(may_give_up && self.noticed.load(Ordering::SeqCst)) => Outcome::Succeeded,
+            Ending::Returned if !has_seen_stop => Outcome::Succeeded,
             _ if self.was_told(Stop::Cancel) => Outcome::Cancelled,
             Ending::Error(failure) if may_give_up || self.was_told(Stop::Shutdown) => {
                 Outcome::Interrupted(failure)
@@ -156,6 +158,9 @@ impl ActiveRun {
             Ending::Error(failure) => Outcome::Failed(failure),
             Ending::Dropped if self.was_told(Stop::Shutdown) => {
                 interrupted("it outlasted `shutdown_timeout`")
+            }
+            Ending::Returned if self.was_told(Stop::Shutdown) => {
+                interrupted("it returned after it saw the shutdown")
             }
             _ if may_give_up => interrupted("its node could not renew the lease"),
             // Not an interruption, which a store would answer with another attempt at once, for ever.

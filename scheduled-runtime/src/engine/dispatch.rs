@@ -143,7 +143,7 @@ impl<H: Runnable> Engine<H> {
         let (retry_in, pace, handler) = self.change(job, now, |entry, rules, skips| {
             let agenda = &mut entry.agenda;
             if !entry.removed {
-                agenda.skip_overlapped(started.wall, now, rules, skips);
+                agenda.skip_overlapped(attempt, started.wall, now, rules, skips);
             }
             let pace = Pace::of(agenda, now.wall);
             let retry_in = agenda.finish(attempt, &outcome, no_retry, now);

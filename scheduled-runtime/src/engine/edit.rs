@@ -46,6 +46,8 @@ pub(crate) enum Edit {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Changes {
     pub trigger: Option<Trigger>,
+    /// The trigger's `times` is to be the runs that are left when the change is made.
+    pub keeps_count: bool,
     /// None that would move the job to another lane.
     pub keys: Keys,
     pub data: Option<Option<Data>>,
@@ -98,7 +100,15 @@ impl Edit {
                 agenda.withdraw_all(now, skips);
                 impact = Impact::REPLACED;
             }
-            Self::Update(changes) => {
+            Self::Update(mut changes) => {
+                if let Some(left) = agenda.remaining().filter(|_| changes.keeps_count) {
+                    if left == 0 {
+                        let problem =
+                            "it has no runs left; give `times` a new number, or take it away for no limit";
+                        return Err(Error::of_job(ErrorKind::InvalidSchedule, &agenda.id, problem));
+                    }
+                    changes.trigger = changes.trigger.map(|trigger| trigger.times(left));
+                }
                 let options = agenda
                     .options
                     .with(&changes.keys)

@@ -98,12 +98,12 @@ impl<H: Runnable> Engine<H> {
         let runs: Vec<_> = self
             .running
             .iter()
-            .filter_map(|(_, running)| Some((running.job()?, running.started.wall)))
+            .filter_map(|(_, running)| Some((running.job()?, running.run.attempt, running.started.wall)))
             .collect();
-        for (job, started) in runs {
+        for (job, attempt, started) in runs {
             self.change(job, now, |entry, rules, skips| {
                 if !entry.removed {
-                    entry.agenda.skip_overlapped(started, now, rules, skips);
+                    entry.agenda.skip_overlapped(&attempt, started, now, rules, skips);
                 }
             });
         }

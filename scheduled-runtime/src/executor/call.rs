@@ -13,33 +13,23 @@ use tracing::Span;
 use super::{Executor, shutdown::Caller};
 use crate::{
     Context, Failure, Scheduler,
-    engine::{ActiveRun, Ending, LaneId, RunKey, Runnable, Started},
+    engine::{ActiveRun, Ending, RunKey, Runnable, Started},
     handler::{Called, Handler},
     time,
 };
 
 impl Executor {
-    /// Gives the run's ending, unless it goes on as a Tokio task and so reports that itself.
-    pub(super) fn execute(
-        self: &Arc<Self>,
-        started: Started<Handler>,
-        lane: LaneId,
-    ) -> Option<(RunKey, Ending)> {
-        let key = started.key;
+    pub(super) fn call(self: &Arc<Self>, started: Started<Handler>) -> Ending {
         if !started.handler.is_async_fn() {
-            return Some((key, self.call_plain(started)));
+            return self.call_plain(started);
         }
         match self.runtime.handle() {
-            Err(error) => Some((key, Ending::Error(Failure::from_error(&error)))),
-            Ok(runtime) if lane == LaneId::TOKIO_TASKS => {
-                let finisher = Finisher { executor: Arc::clone(self), key, ending: Some(Ending::Dropped) };
-                runtime.spawn(finisher.run(started));
-                None
-            }
-            Ok(runtime) => Some((key, runtime.block_on(self.call_async(started)))),
+            Ok(runtime) => runtime.block_on(self.call_async(started)),
+            Err(error) => Ending::Error(Failure::from_error(&error)),
         }
     }
 
+    #[inline]
     pub fn call_plain(self: &Arc<Self>, started: Started<Handler>) -> Ending {
         match self.guarded(started.key, &span(&started.run), || self.begin_call(started)) {
             Ok(Called::Ended(ending)) | Err(ending) => ending,
@@ -77,34 +67,20 @@ impl Executor {
 
     #[inline]
     fn guarded<T>(&self, key: RunKey, span: &Span, user_code: impl FnOnce() -> T) -> Result<T, Ending> {
-        let result =
-            self.as_caller(Caller::Run(key), || catch_unwind(AssertUnwindSafe(|| span.in_scope(user_code))));
+        let result = self.as_caller(Caller::Run(key), || {
+            catch_unwind(AssertUnwindSafe(|| {
+                if span.is_none() { user_code() } else { span.in_scope(user_code) }
+            }))
+        });
         result.map_err(|payload| Ending::Panic(Failure::from_panic(&*payload)))
     }
 }
 
 #[inline]
 fn span(run: &ActiveRun) -> Span {
+    // With `tracing`'s `log` feature, which other crates turn on, even an unwanted span does work.
+    if tracing::level_filters::LevelFilter::current() < tracing::Level::INFO {
+        return Span::none();
+    }
     tracing::info_span!(target: "scheduled", parent: None, "run", job = ?run.id.as_str(), slot = %time::timestamp(run.attempt.slot), attempt = run.attempt.number)
-}
-
-/// Ends a task's run even if its runtime shuts down and drops it.
-struct Finisher {
-    executor: Arc<Executor>,
-    key: RunKey,
-    ending: Option<Ending>,
-}
-
-impl Finisher {
-    async fn run(mut self, started: Started<Handler>) {
-        self.ending = Some(self.executor.call_async(started).await);
-    }
-}
-
-impl Drop for Finisher {
-    fn drop(&mut self) {
-        if let Some(ending) = self.ending.take() {
-            self.executor.change(|engine, now| engine.finish(self.key, ending, now));
-        }
-    }
 }

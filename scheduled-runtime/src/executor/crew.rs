@@ -14,7 +14,7 @@ use std::{
 
 use smol_str::SmolStr;
 
-use super::{Executor, Locked, State, clock, sleep};
+use super::{Executor, Locked, State, clock, sleep, tasks};
 use crate::{
     engine::{Event, LaneId},
     system,
@@ -123,13 +123,19 @@ impl Executor {
             // What a run has caused is reported before the next one starts.
             let started = if state.engine.events.is_empty() { state.engine.start(lane, now) } else { None };
             if let Some(started) = started {
-                self.release(state);
-                let ended = self.execute(started, lane);
-                bench.returning.fetch_add(1, Ordering::Relaxed);
-                state = self.lock();
-                bench.returning.fetch_sub(1, Ordering::Relaxed);
-                now = state.now();
-                if let Some((key, ending)) = ended {
+                if lane == LaneId::TOKIO_TASKS {
+                    let more = std::iter::from_fn(|| state.engine.start(lane, now));
+                    let runs = std::iter::once(started).chain(more).take(tasks::MOST_AT_ONCE).collect();
+                    self.release(state);
+                    self.spawn_tasks(runs);
+                    state = self.lock();
+                    now = state.now();
+                } else {
+                    let key = started.key;
+                    self.release(state);
+                    let ending = self.call(started);
+                    state = self.lock_after_run(bench);
+                    now = state.now();
                     state.engine.finish(key, ending, now);
                 }
                 continue;
@@ -144,6 +150,17 @@ impl Executor {
             now = state.now();
         }
         self.release(state);
+    }
+
+    /// While this thread waits for the lock, no other need be woken in its place.
+    #[inline]
+    fn lock_after_run(&self, bench: &Bench) -> Locked<'_> {
+        self.state.try_lock().unwrap_or_else(|_| {
+            bench.returning.fetch_add(1, Ordering::Relaxed);
+            let state = self.lock();
+            bench.returning.fetch_sub(1, Ordering::Relaxed);
+            state
+        })
     }
 
     /// Waits as the leader or at rest. `None` tells the thread to end.

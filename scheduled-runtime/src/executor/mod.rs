@@ -7,7 +7,9 @@ mod report;
 mod runtime;
 mod shutdown;
 pub(crate) mod signals;
+mod skip_log;
 mod store;
+mod tasks;
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -31,8 +33,7 @@ use crate::{
     Result,
     config::Settings,
     engine::{Engine, Event, LaneId, Limits, Rules},
-    handler::Handler,
-    registry::Handlers,
+    handler::{Handler, Handlers},
     system,
     time::{self, Nanos, Now, Wake},
 };

@@ -1,31 +1,21 @@
 //! Telling listeners, the log and the metrics what has happened.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, OnceLock},
-    time::{Duration, Instant},
-};
+use std::sync::OnceLock;
 
 use scheduled_cron::keys::quoted;
 
-use super::Executor;
+use super::{Executor, skip_log::SkipLog};
 use crate::{
     Context, Listener, Outcome, Run, Skip, SkipReason,
     engine::{Event, LaneId, Record},
-    handler::Handler,
+    handler::{Handler, Handlers},
     log::{harmless, one_line, say},
-    system,
     time::{self, Nanos},
 };
 
-/// A job's skips reach the log once in this time. Listeners and counts get every one.
-const SKIP_LOG_INTERVAL: Duration = Duration::from_secs(600);
-/// And no more jobs than this in that time, since a busy pool can make thousands skip at once.
-const MOST_JOBS_LOGGED: usize = 100;
-
 pub(crate) struct Reporter {
     listeners: Chain,
-    skips_logged: Mutex<HashMap<(String, &'static str), Instant>>,
+    skip_log: SkipLog,
     #[cfg(feature = "metrics")]
     metrics: crate::metrics::Metrics,
 }
@@ -53,14 +43,15 @@ impl Chain {
 }
 
 impl Reporter {
-    pub fn new(listeners: Vec<Box<dyn Listener>>) -> Self {
+    #[cfg_attr(not(feature = "metrics"), allow(unused_variables))]
+    pub fn new(listeners: Vec<Box<dyn Listener>>, handlers: &Handlers) -> Self {
         let chain = Chain::default();
         listeners.into_iter().for_each(|listener| chain.push(listener));
         Self {
             listeners: chain,
-            skips_logged: Mutex::default(),
+            skip_log: SkipLog::default(),
             #[cfg(feature = "metrics")]
-            metrics: crate::metrics::Metrics::new(),
+            metrics: crate::metrics::Metrics::new(handlers),
         }
     }
 
@@ -116,7 +107,7 @@ impl Reporter {
                 say!(ERROR, "pool {} {error}; it will try again", quoted(pool(lane)))
             }
             Event::Ended(id) => {
-                tracing::info!(target: "scheduled", job = ?id.as_str(), "job {} has no slot left", quoted(&id))
+                say!(INFO, job = id.as_str(), "job {} has no slot left", quoted(&id))
             }
             Event::GuestsLeft(count) => say!(
                 ERROR,
@@ -164,47 +155,9 @@ impl Reporter {
     fn skipped(&self, skip: &Skip, handler: Option<&'static str>) {
         #[cfg(feature = "metrics")]
         self.metrics.skip(skip, handler);
-        self.log_skip(skip);
+        self.skip_log.note(skip, handler);
         self.tell(|listener| {
             if skip.reason == SkipReason::Misfired { listener.misfired(skip) } else { listener.skipped(skip) }
         });
-    }
-
-    fn log_skip(&self, skip: &Skip) {
-        let Skip { job_id, scheduled_at, count, reason } = skip;
-        let why = match reason {
-            SkipReason::Misfired => {
-                "missed for a busy thread, a suspend, a clock step or downtime; `misfire = \"run_all\"` keeps every slot"
-            }
-            SkipReason::Overlap => "its previous run was still going; `async` lets runs overlap",
-            SkipReason::ConcurrencyLimit => "it was at `max_concurrent`",
-            SkipReason::Vetoed => "a listener vetoed the run",
-            SkipReason::Paused => "it was paused",
-            SkipReason::RetriesEnded => {
-                "the next slot came before the retry; `misfire = \"run_all\"` keeps retrying"
-            }
-            SkipReason::Withdrawn => "an edit or a shutdown came before the attempt began",
-        };
-        let slots = || {
-            if *count == 1 {
-                format!("the slot {scheduled_at}")
-            } else {
-                format!("{count} slots from {scheduled_at}")
-            }
-        };
-        let was_asked_for = matches!(reason, SkipReason::Vetoed | SkipReason::Paused);
-        if !was_asked_for && self.is_news(skip) {
-            say!(WARN, job = job_id, "job {} gave up {}: {why}", quoted(job_id), slots());
-        } else {
-            tracing::debug!(target: "scheduled", job = ?job_id, "job {} gave up {}: {why}", quoted(job_id), slots());
-        }
-    }
-
-    fn is_news(&self, skip: &Skip) -> bool {
-        let mut logged = system::lock(&self.skips_logged);
-        let now = Instant::now();
-        logged.retain(|_, at| now - *at < SKIP_LOG_INTERVAL);
-        let key = (skip.job_id.clone(), skip.reason.as_str());
-        logged.len() < MOST_JOBS_LOGGED && !logged.contains_key(&key) && logged.insert(key, now).is_none()
     }
 }

@@ -60,6 +60,15 @@ fn signals() -> io::Result<impl FnMut(&mut Context) -> Poll<i32>> {
 
 #[cfg(windows)]
 fn signals() -> io::Result<impl FnMut(&mut Context) -> Poll<i32>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(move |task: &mut Context| interrupt.poll_recv(task).map(|_| 2))
+    use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_shutdown};
+    let (mut interrupt, mut stop, mut close, mut shutdown) =
+        (ctrl_c()?, ctrl_break()?, ctrl_close()?, ctrl_shutdown()?);
+    Ok(move |task: &mut Context| {
+        let has_come = interrupt.poll_recv(task).is_ready()
+            || stop.poll_recv(task).is_ready()
+            || close.poll_recv(task).is_ready()
+            || shutdown.poll_recv(task).is_ready();
+        // The number of SIGINT.
+        if has_come { Poll::Ready(2) } else { Poll::Pending }
+    })
 }

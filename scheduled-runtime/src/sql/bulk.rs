@@ -1,6 +1,6 @@
 //! Many rows in few statements, and few distinct statements, since each is prepared and kept.
 
-use super::{Backend, Link, SqlRow, SqlValue};
+use super::{Backend, Link, SqlRow, SqlValue, marks};
 use crate::Result;
 
 /// SQLite allows 32,766 values in a statement and MySQL 65,535.
@@ -100,13 +100,10 @@ impl Link {
     pub async fn query_keys(&mut self, sql: &str, keys: &[String]) -> Result<Vec<SqlRow>> {
         let mut found = Vec::new();
         #[cfg(feature = "postgres")]
-        #[allow(irrefutable_let_patterns)]
-        if let super::link::Native::Postgres(connection) = &mut self.native {
-            if !keys.is_empty() {
-                let query = sqlx::query(sqlx::AssertSqlSafe(sql.replace("{keys}", "= ANY($1)"))).bind(keys);
-                found = super::link::rows(query.fetch_all(&mut **connection).await?);
-            }
-            return Ok(found);
+        if self.backend() == Backend::Postgres && !keys.is_empty() {
+            let query = sqlx::query(sqlx::AssertSqlSafe(sql.replace("{keys}", "= ANY($1)"))).bind(keys);
+            let answer = query.fetch_all(self.ask_postgres()?).await;
+            return self.answered(answer).await.map(super::link::rows);
         }
         for keys in keys.chunks(512) {
             let padded: Vec<SqlValue> =
@@ -126,10 +123,6 @@ impl Link {
         mut values: &[SqlValue],
         sql: impl Fn(&str) -> String,
     ) -> Result<()> {
-        #[allow(irrefutable_let_patterns)]
-        let super::link::Native::Postgres(connection) = &mut self.native else {
-            unreachable!("only PostgreSQL has arrays")
-        };
         while !values.is_empty() {
             let (now, later) = values.split_at(width * rows_that_fit(values, width, 10_000));
             let column = |index: usize| now.iter().skip(index).step_by(width);
@@ -157,15 +150,12 @@ impl Link {
                     )
                 };
             }
-            query.execute(&mut **connection).await?;
+            let answer = query.execute(self.ask_postgres()?).await;
+            self.answered(answer).await?;
             values = later;
         }
         Ok(())
     }
-}
-
-pub(crate) fn marks(count: usize) -> String {
-    vec!["?"; count].join(", ")
 }
 
 /// At least one.

@@ -107,13 +107,28 @@ where
 
 /// Parses a server's URL, and refuses one whose password would be taken for a part that errors show.
 #[cfg(any(feature = "postgres", feature = "mysql"))]
-fn server_url(url: &str) -> Result<url::Url> {
+fn server_url(url: &str, parameters: &[&str]) -> Result<url::Url> {
+    use scheduled_cron::keys::{did_you_mean, quoted};
     const FIX: &str = "write `scheme://user:password@host:port/database`, with any `/ ? # @ %` in the password percent-encoded";
-    let parsed = url::Url::parse(url).map_err(|cause| bad_url(format!("{cause}; {FIX}")))?;
+    let mut parsed = url::Url::parse(url).map_err(|cause| bad_url(format!("{cause}; {FIX}")))?;
     let stray_at = parsed.query_pairs().any(|(name, _)| name.contains('@'));
     if stray_at || parsed.path().contains('@') || parsed.fragment().is_some() || parsed.cannot_be_a_base() {
         return Err(bad_url(FIX));
     }
+    // The driver would log an unknown one with its value, which may be a password under a misspelt name.
+    let (known, unknown): (Vec<_>, Vec<_>) = parsed
+        .query_pairs()
+        .into_owned()
+        .partition(|(name, _)| parameters.contains(&name.split('[').next().unwrap_or(name)));
+    for (name, _) in unknown {
+        let problem = format!("the `store` URL's parameter {} is unknown", quoted(&name));
+        // Without it the connection might go unencrypted.
+        if ["ssl", "tls"].iter().any(|word| name.to_lowercase().contains(word)) {
+            return Err(Error::config(format!("{problem}; {}", did_you_mean(&name, parameters))));
+        }
+        crate::log::say!(WARN, "{problem}, and is ignored");
+    }
+    parsed.query_pairs_mut().clear().extend_pairs(known);
     Ok(parsed)
 }
 
@@ -124,8 +139,7 @@ const SERVER_FIX: &str = "check that the server is up, and the user, password an
 mod postgres {
     use super::*;
 
-    /// The driver logs any other with its value, which may be a password under a misspelt name.
-    const PARAMETERS: [&str; 17] = [
+    const PARAMETERS: [&str; 18] = [
         "sslmode",
         "ssl-mode",
         "sslrootcert",
@@ -143,21 +157,11 @@ mod postgres {
         "user",
         "password",
         "application_name",
+        "options",
     ];
 
     pub async fn open(url: &str, stall_limit: Option<Duration>, connections: u32) -> Result<Database> {
-        let mut url = server_url(url)?;
-        let (known, unknown): (Vec<_>, Vec<_>) = url.query_pairs().into_owned().partition(|(name, _)| {
-            PARAMETERS.contains(&name.as_str()) || name == "options" || name.starts_with("options[")
-        });
-        for (name, _) in unknown {
-            crate::log::say!(
-                WARN,
-                "the `store` URL's parameter {} is unknown, and is ignored",
-                scheduled_cron::keys::quoted(&name)
-            );
-        }
-        url.query_pairs_mut().clear().extend_pairs(known);
+        let url = server_url(url, &PARAMETERS)?;
         let options =
             sqlx::postgres::PgConnectOptions::from_url(&url).map_err(bad_url)?.disable_statement_logging();
         let place = format!("PostgreSQL at {}:{}", options.get_host(), options.get_port());
@@ -166,12 +170,17 @@ mod postgres {
         // would scan it once it is large. Each of our statements has an index to use.
         let setup = stall_limit.map(|limit| {
             format!(
-                "SET idle_in_transaction_session_timeout = {}; SET enable_seqscan = off; SET enable_bitmapscan = off; \
-                 SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off; SET plan_cache_mode = force_generic_plan",
+                "SET idle_in_transaction_session_timeout = {0}; SET enable_seqscan = off; SET enable_bitmapscan = off; \
+                 SET tcp_user_timeout = {0}; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off; SET plan_cache_mode = force_generic_plan",
                 limit.as_millis().min(i32::MAX as u128)
             )
         });
-        Ok(Database::Postgres((pool(connections, setup.unwrap_or_default()).connect_lazy_with(options), ())))
+        // By default the server takes two hours to notice a host that has died in a step, with its locks.
+        let for_steps = "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; SET tcp_user_timeout = 30000";
+        Ok(Database::Postgres((
+            pool(connections, setup.unwrap_or(for_steps.to_owned())).connect_lazy_with(options),
+            (),
+        )))
     }
 }
 
@@ -179,8 +188,26 @@ mod postgres {
 mod mysql {
     use super::*;
 
+    const PARAMETERS: [&str; 15] = [
+        "sslmode",
+        "ssl-mode",
+        "sslca",
+        "ssl-ca",
+        "sslcert",
+        "ssl-cert",
+        "sslkey",
+        "ssl-key",
+        "tls-sni-servername",
+        "charset",
+        "collation",
+        "statement-cache-capacity",
+        "socket",
+        "timezone",
+        "time-zone",
+    ];
+
     pub async fn open(url: &str, stall_limit: Option<Duration>, connections: u32) -> Result<Database> {
-        let options = sqlx::mysql::MySqlConnectOptions::from_url(&server_url(url)?)
+        let options = sqlx::mysql::MySqlConnectOptions::from_url(&server_url(url, &PARAMETERS)?)
             .map_err(bad_url)?
             .disable_statement_logging();
         let place = format!("MySQL at {}:{}", options.get_host(), options.get_port());
@@ -191,7 +218,10 @@ mod mysql {
             stall_limit
                 .map(|limit| format!("; SET SESSION wait_timeout = {}", limit.as_secs().clamp(1, 86_400))),
         );
-        Ok(Database::MySql((pool(connections, setup).connect_lazy_with(options), ())))
+        // The server logs each idle connection that it has to close itself.
+        let pool = pool(connections, setup)
+            .idle_timeout(stall_limit.map_or(Duration::from_mins(10), |limit| limit / 3));
+        Ok(Database::MySql((pool.connect_lazy_with(options), ())))
     }
 }
 
@@ -216,6 +246,7 @@ mod sqlite {
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
             .busy_timeout(Duration::from_secs(30))
+            .row_buffer_size(1024)
             .disable_statement_logging();
         let path = options.get_filename();
         let mut opened = probe(&options).await;

@@ -4,6 +4,7 @@ use sqlx::{AssertSqlSafe, Executor, pool::PoolConnection};
 
 use super::{
     Backend, Database, Fault, SqlRow, SqlValue, each_driver,
+    marks::numbered,
     row::NativeRow,
     turnstile::{self, Turn, Turnstile},
 };
@@ -40,12 +41,17 @@ macro_rules! wrap_driver {
 }
 wrap_driver!("sqlite" Sqlite sqlx::sqlite::SqliteRow, "postgres" Postgres sqlx::postgres::PgRow, "mysql" MySql sqlx::mysql::MySqlRow);
 
-/// A link dropped in a transaction closes its connection, which rolls the transaction back. That
-/// also covers a statement that was abandoned half way.
+/// A link dropped in a transaction, or with a statement unanswered, closes its connection. The pool
+/// would wait for that answer without limit.
 pub(crate) struct Link {
-    pub native: Native,
+    native: Native,
     database: Database,
     in_transaction: bool,
+    /// The database has ended the transaction by itself, and would commit each further statement alone.
+    was_rolled_back: bool,
+    is_unanswered: bool,
+    /// The server's number for this session, as of its latest transaction.
+    pub session: i64,
     turn_to_write: Option<Turn>,
 }
 
@@ -69,7 +75,15 @@ macro_rules! bound {
 
 impl Link {
     pub(super) fn new(native: Native, database: Database) -> Self {
-        Self { native, database, in_transaction: false, turn_to_write: None }
+        Self {
+            native,
+            database,
+            in_transaction: false,
+            was_rolled_back: false,
+            is_unanswered: false,
+            session: 0,
+            turn_to_write: None,
+        }
     }
 
     pub fn backend(&self) -> Backend {
@@ -94,27 +108,69 @@ impl Link {
 
     async fn execute_now(&mut self, sql: &str, values: &[SqlValue]) -> Result<u64> {
         let (sql, backend) = (self.in_dialect(sql, values), self.backend());
-        Ok(
-            each_driver!(Native, &mut self.native, connection => connection.execute(bound!(sql, values, backend)).await?.rows_affected()),
-        )
+        let answer = each_driver!(Native, self.ask()?, connection => connection.execute(bound!(sql, values, backend)).await.map(|done| done.rows_affected()));
+        self.answered(answer).await
     }
 
     pub async fn query(&mut self, sql: &str, values: &[SqlValue]) -> Result<Vec<SqlRow>> {
         let (sql, backend) = (self.in_dialect(sql, values), self.backend());
-        Ok(
-            each_driver!(Native, &mut self.native, connection => rows(connection.fetch_all(bound!(sql, values, backend)).await?)),
-        )
-    }
-
-    /// The first column of the first row.
-    pub async fn query_int(&mut self, sql: &str, values: &[SqlValue]) -> Result<Option<i64>> {
-        Ok(self.query(sql, values).await?.first().map(|row| row.optional_int(0)).transpose()?.flatten())
+        let answer = each_driver!(Native, self.ask()?, connection => connection.fetch_all(bound!(sql, values, backend)).await.map(rows));
+        self.answered(answer).await
     }
 
     /// Any number of statements without values, in one round trip.
     pub async fn script(&mut self, sql: &str) -> Result<Vec<SqlRow>> {
         let script = sqlx::raw_sql(AssertSqlSafe(sql));
-        Ok(each_driver!(Native, &mut self.native, connection => rows(connection.fetch_all(script).await?)))
+        let answer =
+            each_driver!(Native, self.ask()?, connection => connection.fetch_all(script).await.map(rows));
+        self.answered(answer).await
+    }
+
+    /// As [`ask`](Self::ask), for what only PostgreSQL can do.
+    #[cfg(feature = "postgres")]
+    pub(super) fn ask_postgres(&mut self) -> Result<&mut sqlx::PgConnection> {
+        match self.ask()? {
+            Native::Postgres(connection) => Ok(connection),
+            #[allow(unreachable_patterns)]
+            _ => unreachable!("the caller has checked the backend"),
+        }
+    }
+
+    /// The connection, for a statement whose result then goes to [`answered`](Self::answered).
+    fn ask(&mut self) -> Result<&mut Native> {
+        if self.was_rolled_back {
+            let problem = "the database rolled the whole transaction back at an earlier error; return that error, and let the step be retried";
+            return Err(Error::new(ErrorKind::Store, problem));
+        }
+        if std::mem::replace(&mut self.is_unanswered, true) {
+            return Err(Error::new(ErrorKind::Store, "the connection was lost in an earlier statement"));
+        }
+        Ok(&mut self.native)
+    }
+
+    pub(super) async fn answered<T>(&mut self, answer: sqlx::Result<T>) -> Result<T> {
+        self.is_unanswered = answer.as_ref().is_err_and(|error| {
+            matches!(error, sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::Protocol(_))
+        });
+        let answer = answer.map_err(Error::from);
+        // PostgreSQL itself refuses all that follows an error.
+        if let Some(error) = answer.as_ref().err().filter(|_| self.in_transaction) {
+            self.was_rolled_back = match self.backend() {
+                Backend::Postgres => false,
+                Backend::MySql => error.fault == Some(Fault::Conflict),
+                // Only outside a transaction can one begin.
+                Backend::Sqlite => {
+                    error.fault != Some(Fault::Busy)
+                        && each_driver!(Native, &mut self.native, connection => connection.execute("BEGIN").await.is_ok())
+                }
+            };
+        }
+        answer
+    }
+
+    /// The first column of the first row.
+    pub async fn query_int(&mut self, sql: &str, values: &[SqlValue]) -> Result<Option<i64>> {
+        Ok(self.query(sql, values).await?.first().map(|row| row.optional_int(0)).transpose()?.flatten())
     }
 
     /// The database's clock.
@@ -123,17 +179,35 @@ impl Link {
     }
 
     async fn clock_after(&mut self, statements: &str) -> Result<Nanos> {
-        let micros = match self.backend() {
-            Backend::Postgres => "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint",
-            Backend::MySql => "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
+        let micros_and_session = match self.backend() {
+            Backend::Postgres => {
+                "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint, pg_backend_pid()::bigint"
+            }
+            Backend::MySql => {
+                "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)), CAST(CONNECTION_ID() AS SIGNED)"
+            }
             Backend::Sqlite => return Ok(time::nanos(jiff::Timestamp::now())),
         };
-        let rows = self.script(&format!("{statements}SELECT {micros}")).await?;
-        Ok(rows
-            .first()
-            .ok_or_else(|| Error::new(ErrorKind::Store, "the database did not tell the time"))?
-            .int(0)?
-            * 1000)
+        let rows = self.script(&format!("{statements}SELECT {micros_and_session}")).await?;
+        let row =
+            rows.first().ok_or_else(|| Error::new(ErrorKind::Store, "the database did not tell the time"))?;
+        self.session = row.int(1)?;
+        Ok(row.int(0)? * 1000)
+    }
+
+    /// Whether the server is at work on a statement of another link's [`session`](Self::session).
+    #[cfg(feature = "batch")]
+    pub async fn is_at_work(&mut self, session: i64) -> Result<bool> {
+        let sql = match self.backend() {
+            Backend::Postgres => {
+                "SELECT COUNT(*) FROM pg_stat_activity WHERE pid = ? AND COALESCE(state, '') NOT LIKE 'idle%'"
+            }
+            Backend::MySql => {
+                "SELECT COUNT(*) FROM information_schema.processlist WHERE id = ? AND command <> 'Sleep'"
+            }
+            Backend::Sqlite => return Ok(true),
+        };
+        Ok(self.query_int(sql, &[session.into()]).await? != Some(0))
     }
 
     /// Begins a transaction that may write, and reads the database's clock in the same round trip.
@@ -143,7 +217,8 @@ impl Link {
             let level = if self.backend() == Backend::Postgres {
                 "BEGIN ISOLATION LEVEL READ COMMITTED;"
             } else {
-                "BEGIN;"
+                // After `BEGIN`, a statement such as `TRUNCATE` would leave all that follow it to commit alone.
+                "SET autocommit = 0;"
             };
             return self.clock_after(level).await;
         };
@@ -164,11 +239,15 @@ impl Link {
 
     /// Does nothing outside a transaction.
     pub async fn rollback(&mut self) -> Result<()> {
+        self.was_rolled_back = false;
         if self.in_transaction { self.end("ROLLBACK").await } else { Ok(()) }
     }
 
     async fn end(&mut self, statement: &str) -> Result<()> {
-        self.script(statement).await?;
+        match self.backend() {
+            Backend::MySql => self.script(&format!("{statement}; SET autocommit = 1")).await?,
+            _ => self.script(statement).await?,
+        };
         (self.in_transaction, self.turn_to_write) = (false, None);
         Ok(())
     }
@@ -199,7 +278,7 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        if self.in_transaction {
+        if self.in_transaction || self.is_unanswered {
             self.discard();
         }
     }
@@ -207,51 +286,4 @@ impl Drop for Link {
 
 pub(super) fn rows(native: Vec<impl Into<NativeRow>>) -> Vec<SqlRow> {
     native.into_iter().map(|row| SqlRow(row.into())).collect()
-}
-
-/// Turns each `?` into PostgreSQL's `$n`. A prepared statement is cached by its text and keeps the
-/// types of its first values, so the text names the types, and a null, which has none, is written out.
-fn numbered(sql: &str, values: &[SqlValue]) -> String {
-    let mut text = String::with_capacity(sql.len() + 10 * values.len());
-    let (mut values, mut number, mut closer) = (values.iter(), 0, None);
-    for (offset, character) in sql.char_indices() {
-        match (closer, character) {
-            (None, '?') if let Some(value) = values.next() => {
-                let cast = match value {
-                    SqlValue::Null => {
-                        text.push_str("NULL");
-                        continue;
-                    }
-                    SqlValue::Bool(_) => "bool",
-                    SqlValue::Int(_) => "int8",
-                    SqlValue::Float(_) => "float8",
-                    SqlValue::Text(_) => "text",
-                    SqlValue::Bytes(_) => "bytea",
-                };
-                number += 1;
-                text.push_str(&format!("${number}::{cast}"));
-                continue;
-            }
-            (None, '\'' | '"') => closer = Some(character),
-            (None, '-') if sql[offset..].starts_with("--") => closer = Some('\n'),
-            (None, '/') if sql[offset..].starts_with("/*") => closer = Some('/'),
-            (Some('/'), '/') if !sql[..offset].ends_with('*') => {}
-            (Some(wanted), _) if wanted == character => closer = None,
-            _ => {}
-        }
-        text.push(character);
-    }
-    text
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::sql::values;
-
-    #[test]
-    fn only_question_marks_in_code_become_parameters() {
-        let sql = "SELECT ?, 'it''s?', \"a?\" -- b's ?\n, /* c/d? */ ?, ?";
-        let expected = "SELECT $1::int8, 'it''s?', \"a?\" -- b's ?\n, /* c/d? */ NULL, $2::text";
-        assert_eq!(super::numbered(sql, &values![1, None::<i64>, "x"]), expected);
-    }
 }

@@ -19,14 +19,18 @@ impl Link {
         let names: Vec<_> = columns.iter().map(|column| backend.quote(column)).collect();
         let target = format!("{} ({})", table.join("."), names.join(", "));
         #[cfg(feature = "postgres")]
-        #[allow(irrefutable_let_patterns)]
-        if let super::link::Native::Postgres(connection) = &mut self.native {
-            let mut copy = connection.copy_in_raw(&format!("COPY {target} FROM STDIN")).await?;
-            // In pieces, so that the server reads one while the next is made.
-            for rows in values.chunks(128 * columns.len()) {
-                copy.send(copy_text(columns.len(), rows).as_bytes()).await?;
+        if backend == Backend::Postgres {
+            let connection = self.ask_postgres()?;
+            let answer = async {
+                let mut copy = connection.copy_in_raw(&format!("COPY {target} FROM STDIN")).await?;
+                // In pieces, so that the server reads one while the next is made.
+                for rows in values.chunks(128 * columns.len()) {
+                    copy.send(copy_text(columns.len(), rows).as_bytes()).await?;
+                }
+                copy.finish().await
             }
-            return Ok(copy.finish().await.map(drop)?);
+            .await;
+            return self.answered(answer).await.map(drop);
         }
         self.with_values(&format!("INSERT INTO {target}"), columns.len(), values, "").await
     }

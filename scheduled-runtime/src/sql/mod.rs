@@ -2,24 +2,26 @@
 
 mod bulk;
 mod connect;
+mod fault;
 mod link;
 #[cfg(feature = "batch")]
 mod load;
+mod marks;
 mod row;
 mod schema;
 mod turnstile;
 
-pub(crate) use bulk::marks;
 pub(crate) use connect::{Database, Purpose};
 pub(crate) use link::Link;
+pub(crate) use marks::marks;
 pub use row::SqlRow;
 pub use schema::schema_sql;
 
-pub(crate) use crate::sql_value::SqlValue;
 use crate::{
     Error, ErrorKind, Result,
     time::{self, Nanos},
 };
+pub(crate) use crate::{error::Fault, sql_value::SqlValue};
 
 /// A kind of database.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,45 +55,11 @@ macro_rules! values {
 }
 pub(crate) use values;
 
-/// How a statement went wrong, where the caller can do something about it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fault {
-    Duplicate,
-    /// The database gave this transaction up in favour of another. It may be tried again.
-    Conflict,
-    /// The values were refused.
-    Data,
-    /// Another process has SQLite's write lock.
-    Busy,
-}
-
-impl From<sqlx::Error> for Error {
-    fn from(error: sqlx::Error) -> Self {
-        let fault = error.as_database_error().and_then(|refusal| {
-            let code = refusal.code().unwrap_or_default();
-            match refusal.kind() {
-                sqlx::error::ErrorKind::UniqueViolation => Some(Fault::Duplicate),
-                // SQLite's codes are short numbers, whose low byte is 5 for all kinds of busy.
-                sqlx::error::ErrorKind::Other if code.len() != 5 => {
-                    code.parse().is_ok_and(|code: u32| code % 256 == 5).then_some(Fault::Busy)
-                }
-                // SQLSTATE classes: 40 is a rollback, 22 a bad value, 23 a constraint.
-                sqlx::error::ErrorKind::Other if code.starts_with("40") => Some(Fault::Conflict),
-                sqlx::error::ErrorKind::Other if !code.starts_with("22") && !code.starts_with("23") => None,
-                _ => Some(Fault::Data),
-            }
-        });
-        let message = match &error {
-            sqlx::Error::PoolTimedOut => "the database accepts no connection; check that it is up".to_owned(),
-            sqlx::Error::Database(refusal) => format!("the database says: {}", refusal.message()),
-            other => other.to_string(),
-        };
-        Self::new(ErrorKind::Store, message).with_fault(fault)
-    }
-}
-
 /// Text as a key. PostgreSQL cannot hold a NUL, so it is escaped in a way that keeps byte order.
 pub(crate) fn to_key(text: &str) -> String {
+    if text.bytes().all(|byte| byte > 1) {
+        return text.to_owned();
+    }
     text.replace('\x01', "\x01\x02").replace('\0', "\x01\x01")
 }
 

@@ -69,14 +69,32 @@ pub(super) async fn listen(database: Database, member: Arc<Member>) {
     #[allow(irrefutable_let_patterns)]
     if let Database::Postgres((pool, ())) = &database {
         loop {
-            if let Ok(mut listener) = sqlx::postgres::PgListener::connect_with(pool).await
-                && listener.listen(tables::CHANNEL).await.is_ok()
-            {
-                while listener.try_recv().await.is_ok() {
-                    member.announce_news();
-                }
-            }
+            drop(listen_until_cut_off(&pool.connect_options(), &member).await);
             sleep(time::duration(member.poll_interval())).await;
+        }
+    }
+}
+
+#[cfg(feature = "postgres")]
+async fn listen_until_cut_off(
+    options: &sqlx::postgres::PgConnectOptions,
+    member: &Member,
+) -> crate::Result<()> {
+    // A pool of its own, since a listener that has gone silent does not give its place back.
+    let pool = sqlx::pool::PoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
+    let mut listener =
+        sqlx::postgres::PgListener::connect_with(&pool.connect_lazy_with(options.clone())).await?;
+    within(MINUTE, async { Ok(listener.listen(tables::CHANNEL).await?) }).await?;
+    loop {
+        match tokio::time::timeout(time::duration(4 * member.lease), listener.try_recv()).await {
+            Ok(news) => news.map(|_| member.announce_news())?,
+            // Only a question shows that a quiet connection is still there.
+            Err(_) => {
+                within(MINUTE, async {
+                    Ok(sqlx::raw_sql("SELECT 1").execute(&mut listener).await.map(drop)?)
+                })
+                .await?
+            }
         }
     }
 }

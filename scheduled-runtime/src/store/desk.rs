@@ -1,7 +1,11 @@
 //! The thread that serves calls. Writes happen in the order that they were called, and a read sees
 //! every write that was called before it.
 
-use std::{pin::Pin, sync::Arc, time::Duration};
+use std::{
+    pin::Pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use tokio::sync::{Semaphore, mpsc};
 
@@ -17,6 +21,7 @@ use crate::{
 const MOST_WAITING: usize = 100_000;
 const CALL_TIMEOUT: Nanos = 30 * SECOND;
 const READERS: usize = 3;
+const KEPT_FOR: Duration = Duration::from_millis(50);
 
 type Work<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 type Call = Box<dyn for<'a> FnOnce(&'a mut Clerk) -> Work<'a, ()> + Send>;
@@ -27,7 +32,7 @@ struct Clerk {
     member: Arc<Member>,
     database: Database,
     /// Kept while calls follow each other closely, which spares the pool's check of it.
-    link: Option<Link>,
+    link: Option<(Link, Instant)>,
     readers: Arc<Semaphore>,
     /// The latest failure to connect, for the calls that were queued behind it.
     refusal: Option<Error>,
@@ -108,8 +113,8 @@ impl Clerk {
         member: Arc<Member>,
         stopped: Reply<()>,
     ) -> Result<Self> {
-        // The readers, the writer, the listener, and the chores.
-        let database = Database::open(url, purpose, READERS as u32 + 5, may_migrate).await?;
+        // The readers, the writer and the chores.
+        let database = Database::open(url, purpose, READERS as u32 + 4, may_migrate).await?;
         database.link().await?.migrate(may_migrate).await?;
         let mut link = database.link().await?;
         let started_at = link.clock().await?;
@@ -124,7 +129,7 @@ impl Clerk {
         Ok(Self {
             member,
             database,
-            link: Some(link),
+            link: Some((link, Instant::now())),
             readers: Arc::new(Semaphore::new(READERS)),
             refusal: None,
         })
@@ -135,7 +140,7 @@ impl Clerk {
             if calls.is_empty() {
                 self.refusal = None;
             }
-            let call = match tokio::time::timeout(Duration::from_millis(50), calls.recv()).await {
+            let call = match tokio::time::timeout(KEPT_FOR, calls.recv()).await {
                 Ok(call) => call,
                 Err(_) => {
                     self.link = None;
@@ -153,8 +158,8 @@ impl Clerk {
     where
         F: for<'a> FnOnce(&'a mut Link, &'a Member) -> Work<'a, Result<()>>,
     {
-        let mut link = match (self.link.take(), &self.refusal) {
-            (Some(link), _) => link,
+        let mut link = match (self.link.take().filter(|(_, used)| used.elapsed() < KEPT_FOR), &self.refusal) {
+            (Some((link, _)), _) => link,
             (None, Some(refusal)) if !self.member.is_up.load(std::sync::atomic::Ordering::Relaxed) => {
                 return Err(refusal.clone());
             }
@@ -168,7 +173,7 @@ impl Clerk {
         if is_broken {
             link.discard();
         } else {
-            self.link = Some(link);
+            self.link = Some((link, Instant::now()));
         }
         result
     }

@@ -15,6 +15,9 @@ use crate::{
     time::{Nanos, SECOND},
 };
 
+/// How often a call is tried again for having lost to another transaction.
+const MOST_CONFLICTS: usize = 10;
+
 /// What to do about a job whose id is taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Taken {
@@ -32,7 +35,7 @@ pub(super) async fn put(
 ) -> Result<()> {
     // Most ids are new, and then an insert is all that it takes.
     let mut looks_first = taken != Taken::Refuse;
-    for _ in 0..10 {
+    for _ in 0..MOST_CONFLICTS {
         match try_put(link, member, jobs, taken, looks_first).await {
             Err(error) if matches!(error.fault, Some(Fault::Duplicate | Fault::Conflict)) => {
                 link.rollback().await?
@@ -101,6 +104,16 @@ async fn try_put(
 }
 
 pub(super) async fn edit(link: &mut Link, member: &Member, id: &str, edit: Edit) -> Result<()> {
+    for _ in 0..MOST_CONFLICTS {
+        match try_edit(link, member, id, edit.clone()).await {
+            Err(error) if error.fault == Some(Fault::Conflict) => link.rollback().await?,
+            other => return other,
+        }
+    }
+    try_edit(link, member, id, edit).await
+}
+
+async fn try_edit(link: &mut Link, member: &Member, id: &str, edit: Edit) -> Result<()> {
     let now = link.begin().await?;
     let rows = tables::lock(link, std::iter::once(id)).await?;
     let (mut writes, mut skips) = (Writes::default(), Vec::new());

@@ -140,6 +140,7 @@ impl Turn<'_> {
         let has_begun = ticket.ended.as_ref().map_or(!ticket.in_doubt, |ended| ended.outcome.is_ok());
         if has_begun && !row.removed {
             row.agenda.skip_overlapped(
+                &ticket.run.attempt,
                 row.leases[index].since,
                 Now::at(over_at),
                 &self.member.rules,

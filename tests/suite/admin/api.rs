@@ -243,3 +243,22 @@ fn a_patch_changes_only_what_it_names() {
         "at 09:00 every day (Asia/Seoul), 10 times"
     );
 }
+
+#[test]
+fn a_patch_of_several_triggers_keeps_their_zone_or_asks_for_one() {
+    use scheduled_runtime::{Trigger, jiff::tz::TimeZone};
+    let (site, scheduler) = serve(builder());
+    let in_zone = |name| cron("@yearly").zone(TimeZone::get(name).unwrap());
+    let one = idle("one", Trigger::once_after(secs(3600))).also(in_zone("Asia/Seoul"));
+    scheduler
+        .add_all([one, idle("two", in_zone("Asia/Seoul")).also(in_zone("Europe/Berlin"))])
+        .wait()
+        .unwrap();
+    let patch = |id: &str, body: Value| site.call("PATCH", &format!("/api/jobs/{id}"), body);
+    assert_has(&patch("one", json!({ "times": 3 })).json(422).to_string(), &["several triggers"]);
+    assert_eq!(
+        patch("one", json!({ "cron": "@daily" })).json(200)["schedule"],
+        "at 00:00 every day (Asia/Seoul)"
+    );
+    assert_has(&patch("two", json!({ "cron": "@daily" })).json(422).to_string(), &["different zones"]);
+}

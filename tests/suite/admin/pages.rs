@@ -110,3 +110,29 @@ fn the_timeline_shows_who_holds_the_thread_and_who_waits() {
     assert_has(&site.get("/nodes").text, &[">hog</a>"]);
     scheduler.shutdown().wait().unwrap();
 }
+
+#[test]
+fn a_form_that_was_open_during_a_run_does_not_grant_that_run_again() {
+    let (site, scheduler) = serve(builder());
+    scheduler.add(idle("job", Trigger::fixed_rate(secs(3600)).times(3))).wait().unwrap();
+    let remaining = || scheduler.job("job").wait().unwrap().unwrap().remaining;
+    eventually(|| remaining() == Some(2));
+    assert_has(&site.get("/edit?id=job").text, &["name=\"was_times\" value=\"2\""]);
+    for (times, left) in [(3, 2), (5, 5)] {
+        let form = format!("verb=save&kind=cron&schedule=%40yearly&was_times=3&times={times}");
+        assert_eq!((site.call("POST", "/edit?id=job", form).status, remaining()), (303, Some(left)));
+    }
+}
+
+#[test]
+fn slots_are_typed_and_shown_in_the_jobs_zone() {
+    let (site, scheduler) = serve(builder());
+    let seoul = scheduled_runtime::jiff::tz::TimeZone::get("Asia/Seoul").unwrap();
+    scheduler.add(idle("job", cron("@yearly").zone(seoul))).wait().unwrap();
+    assert_eq!(site.call("POST", "/job?id=job", "verb=run&local_slot=2026-01-04T00%3A30").status, 303);
+    eventually(|| !scheduler.history("job", 1).wait().unwrap().is_empty());
+    assert_has(
+        &site.get("/job?id=job").text,
+        &["2026-01-03T15:30:00Z", "2026-01-04 00:30:00 KST", "Redo this slot"],
+    );
+}

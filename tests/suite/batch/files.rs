@@ -108,6 +108,7 @@ fn a_csv_that_cannot_be_read_names_the_line_and_the_cause() {
         (b"id,full_name\n1,Zo\xeb\n", &["line 2", "not UTF-8"]),
         (b"id,surname\n1,a\n", &["no column `full_name`", "surname"]),
         (b"id,Full Name,full_name\n1,a,b\n", &["line 1", "two columns"]),
+        (b"id,full_name,scroe\n1,a,2\n", &["line 1", "`scroe` looks like a misspelt `score`"]),
         (b"1,a\n2,b\n", &["is a header", "id,full_name,score"]),
         (b"\n", &["empty"]),
         (huge.as_bytes(), &["line 3", "16 MiB"]),
@@ -172,15 +173,16 @@ fn write_csv(people: Vec<Person>) -> String {
 
 #[test]
 fn text_never_becomes_a_formula_and_numbers_stay_numbers() {
-    let names = ["=1+1", " +A1", "@SUM(A1)", "-2+3", "\tx", "a;=1", "-12.50", "-inf", "a=b"];
+    let names = ["=1+1", " +A1", "@SUM(A1)", "-2+3", "\tx", "a;=1", "-12.50", "-inf", "+8210", "a=b"];
     let expected = "id,full_name,score\n-1,\"'=1+1\",-0.5\n-1,\"' +A1\",-0.5\n-1,\"'@SUM(A1)\",-0.5\n-1,\"'-2+3\",-0.5\n-1,\"'\tx\",-0.5\n\
-                    -1,\"a;=1\",-0.5\n-1,-12.50,-0.5\n-1,\"'-inf\",-0.5\n-1,a=b,-0.5\n";
+                    -1,\"a;=1\",-0.5\n-1,-12.50,-0.5\n-1,\"'-inf\",-0.5\n-1,+8210,-0.5\n-1,a=b,-0.5\n";
     assert_eq!(write_csv(names.map(|name| person(-1, name, Some(-0.5))).into()), expected);
 }
 
 #[test]
 fn a_file_writer_goes_back_to_its_checkpoint_and_refuses_a_changed_file() {
     let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "the last good export").unwrap();
     let path = file.path().to_owned();
     let batch = open(BatchJob::new("job").chunks("write", move |step| {
         let is_first = step.execution().number == 1;
@@ -192,12 +194,17 @@ fn a_file_writer_goes_back_to_its_checkpoint_and_refuses_a_changed_file() {
         Ok(Chunks::read(count_to(6)).process(item).write(JsonLinesWriter::new(&path)).size(3).skip_limit(1))
     }));
     launch(&batch).unwrap_err();
-    let committed = std::fs::read_to_string(&file).unwrap();
-    std::fs::write(&file, committed.replace('2', "7")).unwrap();
+    let partial = file.path().with_added_extension("partial");
+    let committed = std::fs::read_to_string(&partial).unwrap();
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "the last good export");
+    std::fs::write(&partial, committed.replace('2', "7")).unwrap();
     assert_has(&launch(&batch).unwrap_err().to_string(), &["has changed"]);
+    // As after a crash between the renaming and the last commit.
+    std::fs::remove_file(&partial).unwrap();
     std::fs::write(&file, committed + "[4,{}]\n[5,").unwrap();
     launch(&batch).unwrap();
     assert_eq!(std::fs::read_to_string(&file).unwrap(), "[1,{}]\n[2,{}]\n[3,{}]\n[4,{}]\n[6,{}]\n");
+    assert!(!partial.exists());
 }
 
 proptest! {
@@ -223,4 +230,53 @@ fn a_map_takes_the_first_row_with_two_names_for_its_header() {
         });
         assert_eq!(counts(&launch(&open(job)).unwrap().steps[0]), [1, 0, 1, 0]);
     }
+}
+
+#[test]
+fn a_csv_writer_can_be_told_its_columns_and_to_change_no_text() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let path = file.path().to_owned();
+    let batch = open(BatchJob::new("job").chunks("write", move |step| {
+        let people = Chunks::read(count_to(step.parameter("count")?.parse()?))
+            .process(|id| Ok(Some(person(id, "@ada", None))));
+        Ok(people.write(CsvWriter::new(&path).columns(["id", "full_name", "score"]).verbatim()))
+    }));
+    for (count, text) in [(1, "id,full_name,score\n1,@ada,\n"), (0, "id,full_name,score\n")] {
+        batch.launch("job", Parameters::new().with("count", count)).wait().unwrap();
+        assert_eq!(std::fs::read_to_string(&file).unwrap(), text);
+    }
+}
+
+#[test]
+fn flags_are_read_as_spreadsheets_write_them_and_a_bad_date_names_its_column() {
+    #[derive(Clone, Deserialize)]
+    struct Day {
+        is_open: bool,
+        is_paid: Option<bool>,
+        date: scheduled_runtime::jiff::civil::Date,
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(
+        &file,
+        "is_open,is_paid,date\nTRUE,n,2027-01-01\n1,False,2027-01-01\nYes,0,2027/01/02\nmaybe,,2027-01-01\n",
+    )
+    .unwrap();
+    let batch = open(BatchJob::new("job").chunks("read", move |_| {
+        let days = Chunks::read(CsvReader::<Day>::new(file.path()));
+        let wanted = |day: Day| {
+            Ok(((day.is_open, day.is_paid, day.date.day()) == (true, Some(false), 1)).then_some(()))
+        };
+        Ok(days.process(wanted).write_with(|_, _| Ok(())).skip_limit(2))
+    }));
+    assert_eq!(counts(&launch(&batch).unwrap().steps[0]), [4, 0, 2, 2]);
+    let skipped = batch.skipped_items(1, 0, 9).wait().unwrap();
+    assert_has(&skipped[0].cause, &["column `date` has `2027/01/02`"]);
+    assert_has(&skipped[1].cause, &["column `is_open` has `maybe`"]);
+}
+
+#[test]
+fn bytes_that_are_not_in_the_named_encoding_are_refused() {
+    let read = |bytes: &[u8]| read_with(bytes, |path| CsvReader::new(path).encoding("CP949"));
+    assert_eq!(read(b"id,full_name\n1,\xb1\xe8\n"), Ok(vec![person(1, "김", None)]));
+    assert_has(&read(b"id,full_name\n1,\xff\xff\n").unwrap_err(), &["not in the encoding that was named"]);
 }

@@ -216,6 +216,7 @@ fn skips_are_limited_and_recorded_with_place_and_cause(repository: Repository) {
     let batch = open_on(repository(), job);
     let launch = |limit| batch.launch("job", Parameters::new().with_extra("limit", limit)).wait();
     assert_has(&launch(0).unwrap_err().to_string(), &["item 4: bad 4"]);
+    assert_has(&launch(1).unwrap_err().to_string(), &["is used up: item 4: bad 4; item 5: five"]);
     assert_has(&launch(2).unwrap_err().to_string(), &["the skip limit of 2 is used up: item 8: bad 8"]);
     let execution = launch(3).unwrap();
     assert_eq!(counts(&execution.steps[0]), [10, 0, 7, 3]);
@@ -223,7 +224,7 @@ fn skips_are_limited_and_recorded_with_place_and_cause(repository: Repository) {
     let skipped: Vec<_> =
         skipped.iter().map(|item| (item.phase, item.place.as_str(), item.cause.as_str())).collect();
     assert_eq!(skipped, [(Phase::Write, "item 5", "five"), (Phase::Process, "item 8", "bad 8")]);
-    assert_eq!(drain(&log), "failed item 4 item 5 failed item 8 completed");
+    assert_eq!(drain(&log), "failed failed item 4 item 5 failed item 8 completed");
 }
 
 fn a_shutdown_stops_an_execution_at_its_next_commit(repository: Repository) {
@@ -245,12 +246,14 @@ fn a_shutdown_stops_an_execution_at_its_next_commit(repository: Repository) {
 }
 
 fn old_instances_of_a_series_are_forgotten_and_others_are_not(repository: Repository) {
-    let job = BatchJob::new("job").tasklet("step", |_| Ok(Repeat::Finished));
+    let job = BatchJob::new("job").tasklet("step", |step| {
+        if step.execution().id == 3 { Err("no".into()) } else { Ok(Repeat::Finished) }
+    });
     let batch =
         open_on(repository().history_limit(1).history_max_age(std::time::Duration::from_nanos(1)), job);
     launch(&batch).unwrap();
 
-    (0..5).for_each(|_| drop(batch.launch("job", Parameters::new().with_next_run_id()).wait().unwrap()));
+    (0..5).for_each(|_| drop(batch.launch("job", Parameters::new().with_next_run_id()).wait()));
     let kept = batch.executions(None, None, 10).wait().unwrap();
     assert_eq!(kept.iter().map(|execution| execution.id).collect::<Vec<_>>(), [6, 1]);
     assert_eq!(

@@ -4,6 +4,8 @@ mod files;
 pub mod flow;
 #[cfg(feature = "sqlite")]
 pub mod kills;
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+mod outages;
 #[cfg(feature = "sqlite")]
 mod sql;
 

@@ -18,6 +18,8 @@ on_each_database!(
     a_key_that_would_lose_rows_is_refused,
     another_node_is_refused_and_can_stop_the_execution,
     an_execution_that_was_taken_over_cannot_commit,
+    what_a_chunk_step_writes_as_it_begins_is_written_once,
+    a_value_of_the_wrong_type_may_be_skipped,
 );
 
 fn an_item_that_the_writer_refuses_leaves_nothing_and_the_others_commit_once(database: &Database) {
@@ -251,4 +253,69 @@ fn a_key_that_ignores_letter_case_is_refused() {
         &launch(&open_on(database.node(&[]), job)).unwrap_err().to_string(),
         &["`citext`", "cast it to text"],
     );
+}
+
+fn what_a_chunk_step_writes_as_it_begins_is_written_once(database: &Database) {
+    database.execute("CREATE TABLE target (id BIGINT); INSERT INTO target VALUES (99)");
+    let job = BatchJob::new("job").chunks("copy", |step| {
+        step.execute("DELETE FROM target", &[])?;
+        step.query("INSERT INTO target VALUES (0)", &[])?;
+        let fails_at = [1, 3, 0][step.execution().number as usize - 1];
+        let write = move |ids: &[i64], step: &mut Step| {
+            step.execute("INSERT INTO target VALUES (?)", &[ids[0].into()])?;
+            if ids[0] == fails_at { Err("no".into()) } else { Ok(()) }
+        };
+        Ok(Chunks::read(count_to(4)).write_with(write).size(1))
+    });
+    let batch = open_on(database.node(&[]), job);
+    assert_eq!([(); 3].map(|()| launch(&batch).is_ok()), [false, false, true]);
+    assert_eq!(
+        [database.number("SELECT COUNT(*) FROM target"), database.number("SELECT MAX(id) FROM target")],
+        [5, 4]
+    );
+}
+
+fn a_value_of_the_wrong_type_may_be_skipped(database: &Database) {
+    #[derive(Serialize)]
+    struct Row {
+        id: &'static str,
+    }
+    database.execute("CREATE TABLE target (id INTEGER PRIMARY KEY)");
+    let job = BatchJob::new("job").chunks("copy", |_| {
+        let rows = Chunks::read(count_to(4))
+            .process(|number| Ok(Some(Row { id: ["1", "abc", "12x", "2"][number as usize - 1] })));
+        Ok(rows.write(SqlWriter::new("target")).skip_limit(2))
+    });
+    assert_eq!(counts(&launch(&open_on(database.node(&[]), job)).unwrap().steps[0]), [4, 0, 2, 2]);
+}
+
+#[test]
+fn a_step_that_ignores_the_loss_of_its_transaction_cannot_commit() {
+    let database = Database::new(scheduled_runtime::Backend::Sqlite);
+    database.execute("CREATE TABLE target (id BIGINT PRIMARY KEY ON CONFLICT ROLLBACK)");
+    let job = BatchJob::new("job").tasklet("write", |step| {
+        for id in [1, 1, 2] {
+            drop(step.execute("INSERT INTO target VALUES (?)", &[id.into()]));
+        }
+        Ok(Repeat::Finished)
+    });
+    assert_has(
+        &launch(&open_on(database.node(&[]), job)).unwrap_err().to_string(),
+        &["rolled the whole transaction back"],
+    );
+    assert_eq!(database.number("SELECT COUNT(*) FROM target"), 0);
+}
+
+#[cfg(feature = "mysql")]
+#[test]
+fn on_mysql_what_follows_a_truncate_is_still_rolled_back() {
+    let database = Database::new(scheduled_runtime::Backend::MySql);
+    database.execute("CREATE TABLE target (id BIGINT)");
+    let job = BatchJob::new("job").tasklet("write", |step| {
+        step.execute("TRUNCATE target", &[])?;
+        step.execute("INSERT INTO target VALUES (1)", &[])?;
+        Err("afterwards".into())
+    });
+    assert_has(&launch(&open_on(database.node(&[]), job)).unwrap_err().to_string(), &["afterwards"]);
+    assert_eq!(database.number("SELECT COUNT(*) FROM target"), 0);
 }

@@ -60,7 +60,7 @@ fn a_run_that_may_not_recover_is_reported_and_not_repeated(database: &Database) 
 }
 
 fn a_shutdown_hands_an_unfinished_run_back(database: &Database) {
-    for (variable, value) in [("UNUSED", ""), ("DEAF", "1")] {
+    for (variable, value) in [("UNUSED", ""), ("SUCCEED", "1"), ("DEAF", "1")] {
         let mut command = node_command(&database.url, &["long"]);
         command.env("SCHEDULED_LEASE", "1h").env("SCHEDULED_SHUTDOWN_TIMEOUT", "500ms").env(variable, value);
         let mut first = Process::start(&mut command);

@@ -11,6 +11,8 @@ on_each_server!(
     a_wrong_url_or_password_is_a_clear_error_that_shows_no_password,
     through_an_outage_the_process_lives_and_a_living_owner_keeps_its_run,
     each_message_to_and_from_the_store_is_lost_once_in_turn,
+    a_node_gets_over_connections_that_go_silent,
+    a_write_works_after_a_long_stream_of_reads,
     a_node_whose_clock_is_fast_runs_nothing_early_and_takes_no_living_lease,
 );
 
@@ -21,6 +23,7 @@ fn a_wrong_url_or_password_is_a_clear_error_that_shows_no_password(database: &Da
     for (url, words) in [
         (with_password("hunter2"), "user, password and database"),
         (with_password("hunter2") + "?pasword=hunter2", "could not open the store"),
+        (database.url.clone() + "?sslMode=required", "did you mean `sslmode`"),
         (with_password("1/hunter2"), "percent-encoded"),
         (with_password("hunter2#x"), "percent-encoded"),
         (with_password("12?hunter2"), "percent-encoded"),
@@ -90,7 +93,9 @@ fn a_node_whose_clock_is_fast_runs_nothing_early_and_takes_no_living_lease(datab
     let owner = node(database, &["long"]);
     owner.wait_for("start long");
     let mut command = node_command(&database.url, &["long", "each_second"]);
-    let fast = [Process::start(process::with_fake_clock(&mut command).env("FAKETIME", "+120"))];
+    let clock = process::FakeClock::new();
+    clock.set(120);
+    let fast = [Process::start(clock.give_to(&mut command))];
     let its_time: Timestamp = fast[0].wait_for("INFO").split(' ').next().unwrap().parse().unwrap();
     assert!(its_time > Timestamp::now() + secs(60), "the clock is faked");
     eventually(|| {
@@ -102,4 +107,43 @@ fn a_node_whose_clock_is_fast_runs_nothing_early_and_takes_no_living_lease(datab
     assert!(
         history(&database.observer(), "each_second").iter().all(|run| run.finished_at <= Timestamp::now())
     );
+}
+
+fn a_node_gets_over_connections_that_go_silent(database: &Database) {
+    let (url, faults) = proxy::in_front_of(&database.url);
+    let node = database.node(&["increment"]).store(url).lease(secs(1)).start().unwrap();
+    node.add(Job::from_handler("job", Trigger::fixed_delay(millis(50)), "increment")).wait().unwrap();
+    let operator = database.observer();
+    for _ in 0..3 {
+        faults.era.fetch_add(1, SeqCst);
+        let before = status(&operator, "job").runs;
+        eventually(|| status(&operator, "job").runs > before + 5);
+    }
+    eventually(|| node.pause("job").wait().is_ok() && node.job("job").wait().is_ok());
+    node.shutdown().wait().unwrap();
+}
+
+fn a_write_works_after_a_long_stream_of_reads(database: &Database) {
+    let node = database.node(&["increment"]).lease(secs(3)).start().unwrap();
+    let began = std::time::Instant::now();
+    while began.elapsed() < secs(3) {
+        node.nodes().wait().unwrap();
+        std::thread::sleep(millis(5));
+    }
+    node.pause("increment").wait().unwrap();
+    node.shutdown().wait().unwrap();
+}
+
+#[test]
+fn stored_jobs_start_afresh_when_the_databases_clock_is_set_back() {
+    // SQLite's clock is the process's.
+    let database = Database::new(scheduled_runtime::Backend::Sqlite);
+    let clock = process::FakeClock::new();
+    let node = [Process::start(clock.give_to(&mut node_command(&database.url, &["tick", "each_second"])))];
+    node[0].wait_for("end each_second");
+    clock.set(-7200);
+    let an_hour_ago = (Timestamp::now() - secs(3600)).as_millisecond();
+    for job in ["start tick", "start each_second"] {
+        eventually(|| printed(&node, job).iter().filter(|(slot, _)| *slot < an_hour_ago).count() >= 3);
+    }
 }

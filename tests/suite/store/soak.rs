@@ -25,6 +25,10 @@ use crate::{
 
 const JOBS: [(&str, i64); 3] = [("tick", 100), ("each_second", 1000), ("overlapping", 200)];
 const IMPORT_ROWS: i64 = 5000;
+const HISTORY_LIMIT: usize = 3000;
+
+/// Of each job, the slot in ms, the attempt, and whether that was not interrupted.
+type Recorded = [BTreeSet<(i64, u32, bool)>; JOBS.len()];
 
 /// The database, and the means to restart it and to fill its disk.
 struct Servers {
@@ -94,17 +98,23 @@ fn soak(backend: Backend) {
         database.url = format!("sqlite://{}/jobs.db", servers.folder.path().display());
     }
     let end = Timestamp::now() + length;
-    let start = || {
+    // On SQLite a node's clock is the database's, so all nodes must agree on it.
+    let clock = (backend != Backend::Sqlite).then(process::FakeClock::new);
+    let start = |index: usize| {
         let mut command = node_command(&database.url, &["tick", "each_second", "overlapping", "timer"]);
-        command.env("SCHEDULED_HISTORY_LIMIT", "1000000").env("SCHEDULED_POOL_SIZE", "3");
+        command.env("SCHEDULED_HISTORY_LIMIT", HISTORY_LIMIT.to_string()).env("SCHEDULED_POOL_SIZE", "3");
         JOBS.iter()
             .for_each(|(job, _)| _ = command.env(format!("SCHEDULED_JOBS__{job}__END_AT"), end.to_string()));
+        if let Some(clock) = clock.as_ref().filter(|_| index == 2) {
+            clock.give_to(&mut command);
+        }
         let (site, process) = crate::admin::start_example(&mut command);
         (process, site.url)
     };
-    let (mut nodes, urls): (Vec<_>, Vec<_>) = (0..3).map(|_| start()).unzip();
+    let (mut nodes, urls): (Vec<_>, Vec<_>) = (0..3).map(start).unzip();
     let (urls, is_over, mut gone) = (Mutex::new(urls), AtomicBool::new(false), Vec::new());
     let (mut faults, mut peak) = (BTreeMap::<&str, u32>::new(), [0; 3]);
+    let (mut recorded, mut most_rows, mut resident) = (Recorded::default(), [0; 4], Vec::new());
 
     let (timers, imports) = std::thread::scope(|scope| {
         let timers = scope.spawn(|| call_the_api(&urls, &is_over));
@@ -119,13 +129,18 @@ fn soak(backend: Backend) {
             nodes
                 .iter()
                 .for_each(|node| peak = std::array::from_fn(|index| peak[index].max(node.usage()[index])));
+            resident.push(nodes[0].usage()[0]);
+            collect_history(&database, &mut recorded);
+            for (most, table) in most_rows.iter_mut().zip(["runs", "jobs", "nodes", "batch_executions"]) {
+                *most = database.number(&format!("SELECT COUNT(*) FROM scheduled_{table}")).max(*most);
+            }
             // The first node is never killed, so that a leak in it would show.
             let victim = 1 + draw(2) as usize;
-            let fault = match draw(12) {
+            let fault = match draw(14) {
                 kind @ 0..6 => {
                     nodes[victim].signal(if kind == 0 { Signal::TERM } else { Signal::KILL });
                     nodes[victim].exit_code();
-                    let (node, url) = start();
+                    let (node, url) = start(victim);
                     gone.push(std::mem::replace(&mut nodes[victim], node));
                     urls.lock().unwrap()[victim] = url;
                     "kills"
@@ -142,6 +157,10 @@ fn soak(backend: Backend) {
                     servers.run("crash");
                     servers.run("start");
                     "full disks"
+                }
+                12.. if let Some(clock) = &clock => {
+                    clock.set(draw(40_000) as i64 - 20_000);
+                    "clock steps"
                 }
                 kind if backend != Backend::Sqlite => {
                     servers.run(if kind == 10 { "stop" } else { "crash" });
@@ -163,10 +182,16 @@ fn soak(backend: Backend) {
     {
         assert!(Timestamp::now() < end + length + secs(120), "the backlog does not drain");
         std::thread::sleep(secs(1));
+        collect_history(&database, &mut recorded);
     }
     nodes.iter_mut().for_each(Process::terminate);
     gone.append(&mut nodes);
-    let slots: Vec<_> = JOBS.iter().map(|(job, period)| audit(&database, &gone, job, *period, end)).collect();
+    collect_history(&database, &mut recorded);
+    let slots: Vec<_> = JOBS
+        .iter()
+        .zip(recorded)
+        .map(|((job, period), recorded)| audit(&Vec::from_iter(recorded), &gone, job, *period, end))
+        .collect();
     let fired: BTreeSet<_> = gone
         .iter()
         .flat_map(|node| node.lines_with("start timer/"))
@@ -175,20 +200,40 @@ fn soak(backend: Backend) {
     assert!(timers.iter().all(|id| fired.contains(id)), "a timer that was acknowledged never ran");
     assert_eq!(database.number("SELECT COUNT(*) FROM customers"), imports * IMPORT_ROWS);
     println!(
-        "{backend:?}: {faults:?}; slots and further attempts {slots:?}; {} timers; {imports} imports; peak KiB, threads, files {peak:?}",
-        timers.len()
+        "{backend:?}: {faults:?}; slots and further attempts {slots:?}; {} timers; {imports} imports; peak KiB, threads, files {peak:?}; \
+         KiB of the first node by quarter {:?}; most runs, jobs, nodes and executions in the tables {most_rows:?}",
+        timers.len(),
+        [1, 2, 3, 4].map(|quarter| resident[quarter * (resident.len() - 1) / 4])
     );
+    // Two sorts of run are frequent here, and pruning comes every few seconds.
+    assert!(most_rows[0] < 3 * HISTORY_LIMIT as i64 && most_rows[1] < 1000 && most_rows[2] < 1000);
     assert!(peak[0] < 200_000 && peak[1] < 60 && peak[2] < 100);
 }
 
+/// Copies history out before it is pruned.
+fn collect_history(database: &Database, recorded: &mut Recorded) {
+    for ((job, _), recorded) in JOBS.iter().zip(recorded) {
+        let rows = database.rows(&format!(
+            "SELECT scheduled_at, attempt, CASE WHEN outcome = 'interrupted' THEN attempt - attempt ELSE attempt END \
+             FROM scheduled_runs WHERE job_id = '{job}'"
+        ));
+        let run = |row: &sqlx::any::AnyRow| {
+            (row.get::<i64, _>(0) / 1_000_000, row.get::<i64, _>(1) as u32, row.get::<i64, _>(2) > 0)
+        };
+        let runs: BTreeSet<_> = rows.iter().map(run).collect();
+        assert_eq!(runs.len(), rows.len(), "{job} has an attempt twice in its history");
+        recorded.extend(runs);
+    }
+}
+
 /// No slot is lost, and each start of one is a different, recorded attempt.
-fn audit(database: &Database, nodes: &[Process], job: &str, period: i64, end: Timestamp) -> (usize, usize) {
-    let rows = database.rows(&format!("SELECT scheduled_at, attempt, CASE WHEN outcome = 'interrupted' THEN attempt - attempt ELSE attempt END FROM scheduled_runs WHERE job_id = '{job}'"));
-    let mut recorded: Vec<(i64, u32, bool)> = rows
-        .iter()
-        .map(|row| (row.get::<i64, _>(0) / 1_000_000, row.get::<i64, _>(1) as u32, row.get::<i64, _>(2) > 0))
-        .collect();
-    recorded.sort_unstable();
+fn audit(
+    recorded: &[(i64, u32, bool)],
+    nodes: &[Process],
+    job: &str,
+    period: i64,
+    end: Timestamp,
+) -> (usize, usize) {
     let by_slot: Vec<_> = recorded.chunk_by(|a, b| a.0 == b.0).collect();
     assert!(by_slot.windows(2).all(|pair| pair[1][0].0 - pair[0][0].0 == period), "{job} lost a slot");
     assert!(end.as_millisecond() - by_slot[by_slot.len() - 1][0].0 <= period);

@@ -157,10 +157,29 @@ pub fn output_of(command: &mut Command, code: i32) -> String {
     process.output()
 }
 
-/// Fakes the wall clock alone. The caller sets `FAKETIME` or `FAKETIME_TIMESTAMP_FILE`.
+/// A wall clock for processes, by `faketime`. Their monotonic clock stays real.
 #[cfg(any(feature = "postgres", feature = "mysql"))]
-pub fn with_fake_clock(command: &mut Command) -> &mut Command {
-    let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
-    assert!(std::path::Path::new(&library).exists(), "install Debian's `faketime`");
-    command.env("LD_PRELOAD", library).env("FAKETIME_DONT_FAKE_MONOTONIC", "1").env("FAKETIME_NO_CACHE", "1")
+pub struct FakeClock(tempfile::NamedTempFile);
+
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+impl FakeClock {
+    pub fn new() -> Self {
+        let clock = Self(tempfile::NamedTempFile::new().unwrap());
+        clock.set(0);
+        clock
+    }
+
+    /// In seconds from the real time.
+    pub fn set(&self, offset: i64) {
+        let new = self.0.path().with_extension("new");
+        std::fs::write(&new, format!("{offset:+}")).unwrap();
+        std::fs::rename(new, &self.0).unwrap();
+    }
+
+    pub fn give_to<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
+        assert!(std::path::Path::new(&library).exists(), "install Debian's `faketime`");
+        command.env("LD_PRELOAD", library).env("FAKETIME_TIMESTAMP_FILE", self.0.path());
+        command.env("FAKETIME_DONT_FAKE_MONOTONIC", "1").env("FAKETIME_NO_CACHE", "1")
+    }
 }

@@ -15,6 +15,8 @@ pub struct Faults {
     pub is_down: AtomicBool,
     /// The connection that carries this many-th message, in either direction, is cut in its place.
     pub cut_in: AtomicI64,
+    /// Connections from an earlier era stay open and carry nothing, as behind a firewall that has forgotten them.
+    pub era: AtomicI64,
 }
 
 /// Gives the URL that leads through the relay.
@@ -39,7 +41,11 @@ pub fn in_front_of(url: &str) -> (String, Arc<Faults>) {
 fn relay(mut from: TcpStream, mut to: TcpStream, faults: &Faults) {
     let mut buffer = vec![0; 1 << 16];
     let _ = to.set_nodelay(true);
+    let era = faults.era.load(SeqCst);
     while let Ok(length @ 1..) = from.read(&mut buffer) {
+        if era != faults.era.load(SeqCst) {
+            continue;
+        }
         if faults.is_down.load(SeqCst)
             || faults.cut_in.fetch_sub(1, SeqCst) == 1
             || to.write_all(&buffer[..length]).is_err()

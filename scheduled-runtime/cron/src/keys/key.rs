@@ -1,6 +1,6 @@
 use std::{fmt, str::FromStr};
 
-use super::{Value, did_you_mean, quoted};
+use super::{did_you_mean, quoted};
 
 /// What sort of value a key takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,22 +80,6 @@ impl Key {
             Self::FixedRateMs => Self::FixedRate,
             Self::InitialDelayMs => Self::InitialDelay,
             other => other,
-        }
-    }
-
-    /// Whether this key of an old trigger still applies under a new `timing`, whose value is `schedule`.
-    pub fn outlives(self, value: &Value, timing: Self, schedule: &Value) -> bool {
-        match self {
-            _ if self.is_timing() => false,
-            Self::Zone => timing == Self::Cron,
-            // Only six fields leave the dialect open.
-            Self::Dialect => {
-                let has_six_fields = schedule.text().is_ok_and(|cron| cron.split_whitespace().count() == 6);
-                timing == Self::Cron
-                    && has_six_fields
-                    && !value.text().is_ok_and(|name| name.eq_ignore_ascii_case("unix"))
-            }
-            _ => timing != Self::OnDemand,
         }
     }
 

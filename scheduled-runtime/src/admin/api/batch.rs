@@ -249,14 +249,3 @@ async fn stop(app: Shared, Path(Id { id }): Path<Id>) -> Answer<StatusCode> {
 async fn restart(app: Shared, Path(Id { id }): Path<Id>) -> Answer<(StatusCode, Json<Execution>)> {
     Ok((StatusCode::ACCEPTED, Json(app.restart(id).await?.into())))
 }
-
-impl App {
-    pub(in crate::admin) async fn execution(&self, id: i64) -> Answer<batch::Execution> {
-        Ok(self.scheduler.batch().execution(id).await?.ok_or_else(|| crate::Error::unknown_execution(id))?)
-    }
-
-    pub(in crate::admin) async fn restart(&self, id: i64) -> Answer<batch::Execution> {
-        let old = self.execution(id).await?;
-        Ok(self.scheduler.batch().start(&old.job, old.parameters).await?)
-    }
-}

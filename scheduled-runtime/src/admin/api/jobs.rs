@@ -23,7 +23,7 @@ use crate::{
     Error, JobQuery, JobStatus,
     admin::{
         App, Shared, job_keys,
-        page::{Base, encoded},
+        paths::{Base, encoded},
         problem::{Answer, Problem},
     },
 };
@@ -127,9 +127,8 @@ async fn read(app: Shared, Path(Id { id }): Path<Id>) -> Answer<Json<Job>> {
 #[utoipa::path(patch, path = "/api/jobs/{id}", params(Id), request_body = Option<Patch>, responses((status = 200, description = "The job, or null if it has already run its last slot.", body = Option<Job>)))]
 async fn update(app: Shared, Path(Id { id }): Path<Id>, body: Bytes) -> Answer<Json<Option<Job>>> {
     let (job, Patch { data, paused, keys }) = (status(&app, &id).await?, Patch::read(json(&body)?)?);
-    let mut update = job_keys::update(&keys)?;
-    update = job_keys::patched_trigger(&job, &keys)?.into_iter().fold(update, crate::Update::trigger);
-    update = paused.into_iter().fold(update, crate::Update::paused);
+    let update = job_keys::patch_trigger(job_keys::update(&keys)?, &job, &keys)?;
+    let update = paused.into_iter().fold(update, crate::Update::paused);
     app.scheduler.update(&id, data.iter().fold(update, crate::Update::data)).await?;
     Ok(as_it_stands(&app, &id).await)
 }

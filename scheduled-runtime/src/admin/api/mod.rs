@@ -28,7 +28,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     App, Shared, job_keys,
-    page::Base,
+    paths::Base,
     problem::{Answer, Problem},
 };
 
@@ -99,7 +99,7 @@ fn json<T: DeserializeOwned>(body: &[u8]) -> Answer<T> {
     if !value.is_object() {
         return Err(Problem::invalid("the body must be a JSON object"));
     }
-    serde_json::from_value(value).map_err(|error| Problem::invalid(error.to_string()))
+    serde_path_to_error::deserialize(value).map_err(|error| Problem::invalid(error.to_string()))
 }
 
 #[derive(Deserialize, IntoParams)]

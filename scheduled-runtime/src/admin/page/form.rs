@@ -76,14 +76,18 @@ impl Fields {
         let mut fields = Self::default();
         for (name, text) in job.triggers[0].keys() {
             let is_timing = KINDS.iter().any(|(key, _)| key.name() == name);
-            let text =
-                if name == Key::Times.name() { job.remaining.unwrap_or(0).max(1).to_string() } else { text };
+            let text = if name == Key::Times.name() {
+                job.remaining.filter(|left| *left > 0).map_or(text, |left| left.to_string())
+            } else {
+                text
+            };
             fields.0.insert(if is_timing { "schedule" } else { name }.to_owned(), text);
             fields.0.extend(is_timing.then(|| ("kind".to_owned(), name.to_owned())));
         }
         let data = job.data.as_ref().map(show_data).unwrap_or_default();
         fields.0.insert("data".to_owned(), data);
         fields.0.insert("was_trigger".to_owned(), fields.trigger_text());
+        fields.0.insert("was_times".to_owned(), fields.get("times").to_owned());
         fields.0.insert("was_data".to_owned(), fields.data_digest());
         fields
     }
@@ -94,7 +98,7 @@ impl Fields {
 
     fn data_digest(&self) -> String {
         use sha2::{Digest, Sha256};
-        format!("{:?}", Sha256::digest(self.data().unwrap_or_default().to_string()).to_vec())
+        hex::encode(Sha256::digest(self.data().unwrap_or_default().to_string()))
     }
 }
 
@@ -176,6 +180,8 @@ async fn save(app: &App, edited: Option<&str>, fields: &Fields) -> Answer<()> {
     };
     let (mut update, trigger) = (job_keys::update(&keys)?, job_keys::trigger(&keys)?);
     if fields.trigger_text() != fields.get("was_trigger") {
+        update.changes.keeps_count =
+            trigger.modifiers().times.is_some() && fields.is("was_times", fields.get("times"));
         update = update.trigger(trigger);
     }
     if fields.data_digest() != fields.get("was_data") {

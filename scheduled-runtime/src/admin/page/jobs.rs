@@ -8,14 +8,16 @@ use axum::{
     extract::Query,
     response::{Redirect, Response},
 };
+use jiff::{civil::DateTime, tz::TimeZone};
 use scheduled_cron::keys::Value;
 use serde::Deserialize;
 
-use super::{Frame, encoded, html};
+use super::{Frame, html};
 use crate::{
     Error, JobQuery, JobStatus, Run,
     admin::{
         Shared,
+        paths::encoded,
         problem::{Answer, Problem},
     },
 };
@@ -118,12 +120,19 @@ pub(super) async fn one(app: Shared, frame: Frame, Query(Id { id }): Query<Id>) 
     if job.is_none() && runs.is_empty() {
         return Err(Error::unknown_job(&id).into());
     }
+    let frame = Frame { zone: zone_of(job.as_ref(), &frame), ..frame };
     let data = job.as_ref().and_then(|job| job.data.as_ref()).map(show_data);
     let charts = [
         Chart::new("Duration", &runs, Run::duration, &frame),
         Chart::new("Lateness", &runs, |run| run.lateness, &frame),
     ];
     Ok(html(&Job { frame, id, job, data, runs, charts }))
+}
+
+/// Slots are shown, and typed, on the clock that the schedule is written for.
+fn zone_of(job: Option<&JobStatus>, frame: &Frame) -> TimeZone {
+    let mut triggers = job.into_iter().flat_map(|job| &job.triggers);
+    triggers.find_map(|trigger| trigger.modifiers().zone.clone()).unwrap_or_else(|| frame.zone.clone())
 }
 
 /// Indenting could make large data many times larger.
@@ -146,6 +155,8 @@ pub(super) struct Action {
     verb: Verb,
     #[serde(default)]
     slot: String,
+    /// A slot on the job's own clock.
+    local_slot: Option<DateTime>,
     /// The query of the list to go back to. Without it, the job's own view follows.
     list: Option<String>,
 }
@@ -161,6 +172,11 @@ pub(super) async fn act(
     let reply = match action.verb {
         Verb::Pause => scheduler.pause(&id),
         Verb::Resume => scheduler.resume(&id),
+        Verb::Run if let Some(slot) = action.local_slot => {
+            let zone = zone_of(scheduler.job(&id).await?.as_ref(), &frame);
+            scheduler
+                .run_for(&id, zone.to_timestamp(slot).map_err(|error| Problem::invalid(error.to_string()))?)
+        }
         Verb::Run if action.slot.is_empty() => scheduler.run_now(&id),
         Verb::Run => scheduler.run_for(&id, Value::from(action.slot).time().map_err(Problem::invalid)?),
         Verb::Cancel => scheduler.cancel(&id),

@@ -20,8 +20,7 @@ use axum::{
 use serde::Deserialize;
 
 use self::frame::Frame;
-pub(super) use self::frame::{Base, encoded};
-use super::{App, Shared, problem::Problem};
+use super::{App, Shared, paths::Base, problem::Problem};
 
 pub(super) fn routes() -> Router<Arc<App>> {
     let asset =

@@ -28,6 +28,12 @@ fn plain(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
+/// Short names, and names that differ in a number as `line1` and `line2` do, are no slips.
+fn is_slip_of(cell: &str, field: &str) -> bool {
+    let letters = |name: &str| name.replace(char::is_numeric, "");
+    field.chars().count() >= 5 && letters(cell) != letters(field) && strsim::osa_distance(cell, field) == 1
+}
+
 pub(super) fn find<T: DeserializeOwned>(source: &Source, separator: Option<u8>) -> StepResult<Header> {
     let mut top = Vec::new();
     source.text()?.take(MOST_BYTES).read_to_end(&mut top).map_err(|error| source.blame(error))?;
@@ -87,6 +93,20 @@ pub(super) fn find<T: DeserializeOwned>(source: &Source, separator: Option<u8>) 
             start.1,
             quoted(twice.unwrap_or_default())
         )));
+    }
+    // An optional field would be empty in every row.
+    let unused = || cells.iter().zip(&known).filter(|(_, field)| field.is_none()).map(|(cell, _)| cell);
+    for field in
+        fields.iter().filter(|field| !known.iter().flatten().any(|found| plain(found) == plain(field)))
+    {
+        if let Some(cell) = unused().find(|cell| is_slip_of(&plain(cell), &plain(field))) {
+            return Err(source.blame(format!(
+                "line {}: column {} looks like a misspelt {}; rename it, or give the item a field for it",
+                start.1,
+                quoted(cell),
+                quoted(field)
+            )));
+        }
     }
     let width = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
     let names = cells.iter().zip(&known).take(width).map(|(cell, field)| field.unwrap_or(cell)).collect();

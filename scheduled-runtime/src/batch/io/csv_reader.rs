@@ -5,8 +5,9 @@ use scheduled_cron::keys::quoted;
 use serde::de::DeserializeOwned;
 
 use super::{
-    Checkpoint, Place, Reader, Step, StepError, StepResult,
+    Checkpoint, Place, Reader, Step, StepResult,
     csv_header::{self, Header},
+    csv_item,
     csv_records::Records,
     input_file::{InputFile, Source, not_utf8},
     not_open,
@@ -92,9 +93,9 @@ impl<T: DeserializeOwned + Clone + Send + 'static> Reader for CsvReader<T> {
             return Err(format!("the row has {cells} cells and the header has {width}; fill it in, or put quotes round a value that holds {separator}").into());
         }
         self.record.truncate(width);
-        let record =
+        let mut record =
             StringRecord::from_byte_record(std::mem::take(&mut self.record)).map_err(|_| not_utf8())?;
-        let item = record.deserialize(Some(&header.names)).map_err(|error| explain(&error, &record, header));
+        let item = csv_item::read(&mut record, header);
         self.record = record.into_byte_record();
         item.map(Some)
     }
@@ -109,26 +110,5 @@ impl<T: DeserializeOwned + Clone + Send + 'static> Reader for CsvReader<T> {
 
     fn progress(&self) -> Option<f64> {
         self.open.as_ref().map(|(_, records)| records.file.progress())
-    }
-}
-
-fn explain(error: &csv::Error, record: &StringRecord, header: &Header) -> StepError {
-    let csv::ErrorKind::Deserialize { err: error, .. } = error.kind() else {
-        return error.to_string().into();
-    };
-    let cause = error.kind().to_string();
-    match (error.field().map(|index| index as usize), cause.strip_prefix("missing field ")) {
-        // Every row would fail, so this is no reason to skip one.
-        (_, Some(column)) => {
-            let found = quoted(&header.names.iter().collect::<Vec<_>>().join(", "));
-            StepError::fatal(format!(
-                "the header on line {} has no column {column}, only {found}; add or rename it",
-                header.start.1
-            ))
-        }
-        (Some(index), _) => {
-            format!("column {} has {}: {cause}", quoted(&header.names[index]), quoted(&record[index])).into()
-        }
-        (None, _) => cause.into(),
     }
 }

@@ -44,23 +44,43 @@ impl Source {
     /// The file as UTF-8. A byte-order mark wins over the encoding that was named.
     pub fn text(&self) -> StepResult<Text> {
         let named = |label: &String| {
-            encoding_rs::Encoding::for_label(label.as_bytes()).ok_or_else(|| {
+            // The web's list of labels lacks the name that Windows users know.
+            let known = if label.eq_ignore_ascii_case("cp949") { "euc-kr" } else { label };
+            encoding_rs::Encoding::for_label(known.as_bytes()).ok_or_else(|| {
                 StepError::fatal(format!("`{label}` is no encoding; write, say, `windows-1252` or `euc-kr`"))
             })
         };
         let encoding = self.encoding.as_ref().map(named).transpose()?;
         let file = File::open(&self.path).map_err(|error| self.blame(error))?;
+        let is_transcoded = encoding.is_some_and(|encoding| encoding != encoding_rs::UTF_8);
         let decoded = DecodeReaderBytesBuilder::new()
             .encoding(encoding)
             .bom_override(true)
             .utf8_passthru(true)
             .strip_bom(true)
             .build(file);
-        Ok(BufReader::with_capacity(1 << 16, Box::new(decoded)))
+        let text: Box<dyn Read + Send> =
+            if is_transcoded { Box::new(Strict(decoded)) } else { Box::new(decoded) };
+        Ok(BufReader::with_capacity(1 << 16, text))
     }
 
     pub fn blame(&self, error: impl Into<StepError>) -> StepError {
         StepError::fatal(error).at(self.path.display())
+    }
+}
+
+/// Refuses the U+FFFD that a decoder puts for bytes which are not in its encoding.
+struct Strict<R>(R);
+
+impl<R: Read> Read for Strict<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.read(buffer)?;
+        match memchr::memmem::find(&buffer[..length], "\u{fffd}".as_bytes()) {
+            Some(_) => Err(io::Error::other(
+                "the text is not in the encoding that was named; correct `.encoding(…)`, or save the file as UTF-8",
+            )),
+            None => Ok(length),
+        }
     }
 }
 

@@ -93,8 +93,8 @@ impl<T: DeserializeOwned + Clone + Send + 'static> Reader for JsonLinesReader<T>
     }
 }
 
-/// Writes one JSON value a line. A first launch overwrites the file, and a restart goes back to its
-/// last checkpoint, so each item is in it once.
+/// Writes one JSON value a line. The file is `<path>.partial` until the step is complete, and then
+/// replaces any at `path`. A restart goes back to its last checkpoint, so each item is in it once.
 pub struct JsonLinesWriter(OutputFile);
 
 impl JsonLinesWriter {
@@ -113,8 +113,8 @@ impl<T: Serialize> Writer<T> for JsonLinesWriter {
         Ok(())
     }
 
-    fn rewind(&mut self, to: Option<&Checkpoint>, _: &mut Step) -> StepResult {
-        self.0.rewind(to)
+    fn rewind(&mut self, to: Option<&Checkpoint>, step: &mut Step) -> StepResult {
+        self.0.rewind(to, step)
     }
 
     fn checkpoint(&self) -> Option<Checkpoint> {

@@ -1,6 +1,7 @@
 //! Readers and writers.
 
 mod csv_header;
+mod csv_item;
 mod csv_reader;
 mod csv_records;
 mod csv_writer;

@@ -60,7 +60,12 @@ impl<T> SqlReader<T> {
             rest.replace("{key}", &key)
         );
         let values: Vec<_> = self.values.iter().cloned().chain(more_values).collect();
-        Ok(connection.block_on(async { connection.steps_link().await?.query(&sql, &values).await })?)
+        Ok(connection.block_on(async {
+            let mut link = connection.steps_link().await?;
+            // This also learns the session's number.
+            crate::sql::within(crate::time::MINUTE, link.clock()).await?;
+            connection.watching(link.session, link.query(&sql, &values)).await
+        })?)
     }
 
     /// One row more is read than kept, to see that the key does not repeat across pages.

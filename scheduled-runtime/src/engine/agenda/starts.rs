@@ -156,10 +156,18 @@ impl Agenda {
     }
 
     /// Drops the slots that have come during the job's own run, which began at `started` on the
-    /// wall clock. A fixed rate keeps the latest, to run right after.
+    /// wall clock. A fixed rate keeps the latest, to run right after. A run by hand drops none: redoing
+    /// last night must not cost tonight.
     #[inline]
-    pub fn skip_overlapped(&mut self, started: Nanos, now: Now, rules: &Rules, skips: &mut Vec<Skip>) {
-        if self.options.overlap || self.options.misfire == Misfire::RunAll || self.paused {
+    pub fn skip_overlapped(
+        &mut self,
+        run: &Attempt,
+        started: Nanos,
+        now: Now,
+        rules: &Rules,
+        skips: &mut Vec<Skip>,
+    ) {
+        if self.options.overlap || self.options.misfire == Misfire::RunAll || self.paused || run.manual {
             return;
         }
         for index in 0..self.cursor_count() {

@@ -23,7 +23,7 @@ use crate::{
     Error, Result,
     executor::{Executor, monotonic_clock, sharpen_timers},
     log::{one_line, say},
-    sql::{Backend, Database, Link},
+    sql::{Backend, Database, Fault, Link},
     time::{self, NEVER, Nanos, SECOND},
 };
 
@@ -249,6 +249,13 @@ impl Claimer {
 
     fn note_result(&mut self, result: Result<(), Error>, runtime: &Runtime) {
         let now = monotonic_clock();
+        // InnoDB keeps its lock on the index entry of a row that `SKIP LOCKED` passes over, so two
+        // claims can deadlock. One has won, and this one goes again.
+        if result.as_ref().is_err_and(|error| error.fault == Some(Fault::Conflict))
+            && self.failing_since.is_none()
+        {
+            return;
+        }
         self.member.is_up.store(result.is_ok(), Ordering::Relaxed);
         match (result, self.failing_since) {
             (Ok(()), None) => {}

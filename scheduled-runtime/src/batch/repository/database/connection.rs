@@ -1,11 +1,11 @@
 //! The batch jobs' own way into the database.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio::sync::OnceCell;
 
 use crate::{
-    Backend, Reply, Result,
+    Backend, Error, ErrorKind, Reply, Result,
     config::Settings,
     sql::{Database, Link, Purpose, within},
     system::LazyRuntime,
@@ -63,6 +63,32 @@ impl Connection {
     /// How long a silent connection is waited for. SQLite is never silent, only busy.
     pub(super) fn patience(&self) -> Nanos {
         if self.backend() == Backend::Sqlite { 24 * time::HOUR } else { 2 * time::MINUTE }
+    }
+
+    /// Waits for a session's statements for as long as the server is working on them. Users' may take
+    /// hours, so there is no limit, and the driver alone would wait on a dead connection for ever.
+    pub async fn watching<T>(&self, session: i64, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            result = work => result,
+            error = self.until_lost(session) => Err(error),
+        }
+    }
+
+    async fn until_lost(&self, session: i64) -> Error {
+        let mut misses = 0;
+        // One look could fall between two statements.
+        while misses < 3 {
+            tokio::time::sleep(self.settings.lease.max(Duration::from_secs(2))).await;
+            match within(self.lease(), async { self.link().await?.is_at_work(session).await }).await {
+                Ok(is_at_work) => misses = if is_at_work { 0 } else { misses + 1 },
+                Err(_) => continue,
+            }
+        }
+        Error::new(
+            ErrorKind::Store,
+            "the step's connection has gone silent, and the database is not working on its statement",
+        )
     }
 
     pub(super) fn lease(&self) -> Nanos {

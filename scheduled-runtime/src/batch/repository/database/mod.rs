@@ -128,17 +128,17 @@ impl Lazy {
         link.commit().await.map(|()| admission)
     }
 
-    /// Each launch forgets a few of its job's old instances, if they completed and are of a series.
+    /// Each launch forgets a few of its job's old instances, if they are of a series.
     async fn prune(&self, link: &mut Link, job: &str, now: Nanos) -> Result<()> {
+        const ENDED: &str = "(status <> 'running' OR lease_until < ?)";
         let sql = format!(
-            "SELECT instance FROM {EXECUTIONS} WHERE job = ? AND in_series = 1 AND status = 'completed' AND started_at < ? ORDER BY started_at LIMIT 4"
+            "SELECT instance FROM {EXECUTIONS} WHERE job = ? AND in_series = 1 AND started_at < ? AND {ENDED} ORDER BY started_at LIMIT 4"
         );
         let cutoff = now - time::length(self.0.settings.history_max_age);
-        for row in link.query(&sql, &values![job, cutoff]).await? {
-            let sql = format!(
-                "SELECT id FROM {EXECUTIONS} WHERE instance = ? AND started_at < ? AND status <> 'running'"
-            );
-            for execution in link.query(&sql, &values![row.text(0)?, cutoff]).await? {
+        for row in link.query(&sql, &values![job, cutoff, cutoff]).await? {
+            let sql =
+                format!("SELECT id FROM {EXECUTIONS} WHERE instance = ? AND started_at < ? AND {ENDED}");
+            for execution in link.query(&sql, &values![row.text(0)?, cutoff, cutoff]).await? {
                 link.execute(
                     "DELETE FROM scheduled_batch_skips WHERE execution = ?",
                     &values![execution.int(0)?],

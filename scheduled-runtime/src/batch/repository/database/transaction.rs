@@ -72,7 +72,7 @@ impl Transaction {
             if !current.is_in_transaction() {
                 within(connection.patience(), current.begin()).await?;
             }
-            work(&mut link.insert((current, now)).0).await
+            connection.watching(current.session, work(&mut link.insert((current, now)).0)).await
         })
     }
 

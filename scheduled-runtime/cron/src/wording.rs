@@ -1,19 +1,24 @@
 //! Pieces of error messages.
 
+/// Escapes what could forge a log line or drive a terminal.
+pub fn one_line(text: &impl std::fmt::Display) -> String {
+    let mut line = String::new();
+    for character in text.to_string().chars() {
+        match character {
+            '"' | '\'' | '\\' => line.push(character),
+            _ => line.extend(character.escape_debug()),
+        }
+    }
+    line
+}
+
 /// Users' text in backticks: on one line, and cut short if it is long.
 pub fn quoted(text: &str) -> String {
     const LONGEST: usize = 200;
-    let mut shown = String::from("`");
-    for character in text.chars().take(LONGEST) {
-        match character {
-            '"' | '\'' | '\\' => shown.push(character),
-            _ => shown.extend(character.escape_debug()),
-        }
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("`{}…`", one_line(&&text[..end])),
+        None => format!("`{}`", one_line(&text)),
     }
-    if text.chars().nth(LONGEST).is_some() {
-        shown.push('…');
-    }
-    shown + "`"
 }
 
 /// The name that `wrong` most likely misspells. Letter case and separators do not count.
