@@ -99,6 +99,22 @@ fn the_scheduler_runs_from_inside_any_tokio_runtime() {
     }
 }
 
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+#[test]
+#[ignore = "it needs a build with `TEST_PORTABLE_TIMERS=1`"]
+fn portable_timers_notice_a_clock_step_during_a_long_sleep() {
+    let clock = FakeClock::new();
+    let in_an_hour = scheduled_runtime::jiff::Timestamp::now() + secs(3600);
+    let mut command = subject(&["optional"]);
+    let process = Process::start(
+        clock.give_to(command.env("SCHEDULED_JOBS__OPTIONAL__ONCE_AT", in_an_hour.to_string())),
+    );
+    process.wait_for("next at");
+    std::thread::sleep(secs(1));
+    clock.set(3600);
+    process.wait_for("has no slot left");
+}
+
 /// The system tells a process of a real step at once. A faked one it can only see when it next wakes.
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 #[test]

@@ -237,6 +237,25 @@ fn calls_from_many_threads_and_bodies_neither_deadlock_nor_overlap() {
     assert!(heard.runs().len() >= 3000 && heard.runs().iter().all(|run| run.outcome.is_success()));
 }
 
+/// Threads step aside for each other during brief runs, though only an optimized build is that quick.
+#[test]
+fn long_runs_among_many_brief_ones_hold_only_their_own_threads() {
+    let scheduler = builder().pool_size(4).start().unwrap();
+    let (done, slot) = (Arc::new(AtomicU32::new(0)), Timestamp::now() + millis(300));
+    let job = |number: u32| {
+        let done = done.clone();
+        Job::from_fn(number.to_string(), Trigger::once_at(slot), move |_| {
+            done.fetch_add(1, SeqCst);
+            if number % 5000 == 4999 {
+                eventually(|| done.load(SeqCst) == 19_000);
+            }
+        })
+    };
+    scheduler.add_all((0..19_000).map(job)).wait().unwrap();
+    eventually(|| done.load(SeqCst) == 19_000);
+    scheduler.shutdown().wait().unwrap();
+}
+
 #[test]
 fn tasks_that_fill_their_pool_leave_room_for_plain_functions() {
     let scheduler = builder().async_pool_size(2).start().unwrap();

@@ -65,17 +65,17 @@ fn wall_clock() -> Nanos {
 }
 
 /// Unlike `Instant`, this clock goes on through a suspend.
-#[cfg(target_os = "linux")]
+#[cfg(linux_timers)]
 #[inline]
 pub(crate) fn monotonic_clock() -> Nanos {
     let now = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
     now.tv_sec * time::SECOND + now.tv_nsec as Nanos
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(linux_timers))]
 pub(crate) use portable_monotonic_clock as monotonic_clock;
 
-#[cfg(any(test, not(target_os = "linux")))]
+#[cfg(any(test, not(linux_timers)))]
 pub(crate) fn portable_monotonic_clock() -> Nanos {
     static START: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
     time::length(START.elapsed())
@@ -100,19 +100,19 @@ pub(super) fn watch(executor: Weak<Executor>) {
     let mut schedulers = system::lock(&SCHEDULERS);
     schedulers.retain(|scheduler| scheduler.strong_count() > 0);
     schedulers.push(executor);
-    #[cfg(target_os = "linux")]
+    #[cfg(linux_timers)]
     START.call_once(|| IS_WATCHED.store(linux::start_watching().is_ok(), Ordering::Relaxed));
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(linux_timers))]
     START.call_once(|| {});
 }
 
 /// By default Linux lets a timer be 50 µs late, to save power.
 pub(crate) fn sharpen_timers() {
-    #[cfg(target_os = "linux")]
+    #[cfg(linux_timers)]
     let _ = rustix::thread::set_current_timer_slack(std::num::NonZeroU64::new(1));
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(linux_timers)]
 mod linux {
     use rustix::{
         io::Errno,

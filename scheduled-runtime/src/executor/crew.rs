@@ -16,13 +16,19 @@ use smol_str::SmolStr;
 
 use super::{Executor, Locked, State, clock, sleep, tasks};
 use crate::{
-    engine::{Event, LaneId},
+    engine::{Event, LaneId, Started},
+    handler::Handler,
     system,
-    time::{Now, Wake},
+    time::{self, Nanos, Now, Wake},
 };
 
 /// How long a task thread rests before it ends.
 const TASK_THREAD_IDLE: Duration = Duration::from_secs(60);
+
+/// Runs shorter than this go faster on one thread than on several that fight for the lock.
+const BRIEF: Nanos = 2_000;
+/// How often a thread that has stepped aside looks whether the other is still getting on.
+const STANDBY: Nanos = 200_000;
 
 /// The part that needs no lock.
 pub(super) struct Bench {
@@ -44,6 +50,7 @@ pub(super) struct Crew {
     resting: usize,
     /// A thread has been woken or made, and has not yet taken the lock.
     summoned: bool,
+    runs_begun: i64,
 }
 
 impl Bench {
@@ -115,41 +122,75 @@ impl Executor {
     fn work(self: Arc<Self>, lane: LaneId) {
         clock::sharpen_timers();
         let _runtime = self.runtime.enter_callers();
-        let bench = &self.benches[lane.index()];
         let mut state = self.lock();
         state.crews[lane.index()].summoned = false;
         let mut now = state.now();
-        while !state.engine.is_stopping() || !state.engine.events.is_empty() {
+        loop {
             // What a run has caused is reported before the next one starts.
-            let started = if state.engine.events.is_empty() { state.engine.start(lane, now) } else { None };
-            if let Some(started) = started {
-                if lane == LaneId::TOKIO_TASKS {
-                    let more = std::iter::from_fn(|| state.engine.start(lane, now));
-                    let runs = std::iter::once(started).chain(more).take(tasks::MOST_AT_ONCE).collect();
-                    self.release(state);
-                    self.spawn_tasks(runs);
-                    state = self.lock();
-                    now = state.now();
-                } else {
-                    let key = started.key;
-                    self.release(state);
-                    let ending = self.call(started);
-                    state = self.lock_after_run(bench);
-                    now = state.now();
-                    state.engine.finish(key, ending, now);
+            if !state.engine.events.is_empty() {
+                state = self.rouse_and_report(state);
+            } else if state.engine.is_stopping() {
+                return self.release(state);
+            } else if let Some(started) = state.engine.start(lane, now) {
+                if lane != LaneId::TOKIO_TASKS {
+                    state = self.run(state, lane, started, &mut now);
+                    continue;
                 }
-                continue;
-            }
-            if state.engine.events.is_empty() {
+                let more = std::iter::from_fn(|| state.engine.start(lane, now));
+                let runs = std::iter::once(started).chain(more).take(tasks::MOST_AT_ONCE).collect();
+                self.release(state);
+                self.spawn_tasks(runs);
+                state = self.lock();
+            } else if state.engine.events.is_empty() {
                 let Some(woken) = self.idle(state, lane, now) else { return };
                 state = woken;
-            } else {
-                self.release(state);
-                state = self.lock();
             }
             now = state.now();
         }
+    }
+
+    /// Brings `now` up to date.
+    #[inline]
+    fn run<'a>(
+        self: &'a Arc<Self>,
+        mut state: Locked<'a>,
+        lane: LaneId,
+        started: Started<Handler>,
+        now: &mut Now,
+    ) -> Locked<'a> {
+        let (key, began, crew) = (started.key, now.monotonic, &mut state.crews[lane.index()]);
+        crew.runs_begun += 1;
+        let number = crew.runs_begun;
         self.release(state);
+        let ending = self.call(started);
+        let mut state = self.lock_after_run(&self.benches[lane.index()]);
+        *now = state.now();
+        state.engine.finish(key, ending, *now);
+        if state.crews[lane.index()].runs_begun != number && now.monotonic - began < BRIEF {
+            state = self.stand_by(state, lane);
+            *now = state.now();
+        }
+        state
+    }
+
+    /// Leaves the lane to another thread for as long as that one gets through brief runs.
+    #[cold]
+    fn stand_by<'a>(self: &'a Arc<Self>, state: Locked<'a>, lane: LaneId) -> Locked<'a> {
+        let (mut state, index) = (self.rouse_and_report(state), lane.index());
+        // As the leader it keeps others from being woken in its place.
+        let leads = state.crews[index].leader.is_none();
+        state.crews[index].leader.get_or_insert(Wake::AT_ONCE);
+        loop {
+            let before = state.crews[index].runs_begun;
+            drop(state);
+            std::thread::sleep(time::duration(STANDBY));
+            state = self.lock();
+            if state.crews[index].runs_begun - before < STANDBY / BRIEF {
+                break;
+            }
+        }
+        state.crews[index].leader.take_if(|_| leads);
+        state
     }
 
     /// While this thread waits for the lock, no other need be woken in its place.

@@ -32,7 +32,7 @@ use self::{
 use crate::{
     Result,
     config::Settings,
-    engine::{Engine, Event, LaneId, Limits, Rules},
+    engine::{Engine, LaneId, Limits, Rules},
     handler::{Handler, Handlers},
     system,
     time::{self, Nanos, Now, Wake},
@@ -170,24 +170,32 @@ impl Executor {
         }
     }
 
-    /// Rouses, unlocks, and reports what has happened.
-    fn release<'a>(self: &'a Arc<Self>, mut state: Locked<'a>) {
-        self.rouse_all(&mut state);
-        if !state.engine.events.is_empty() {
-            let events = std::mem::take(&mut state.engine.events);
-            state = self.deliver(state, events);
-        }
+    /// Rouses, reports what has happened, and unlocks.
+    fn release<'a>(self: &'a Arc<Self>, state: Locked<'a>) {
+        let state = self.rouse_and_report(state);
         if state.engine.is_stopping() {
             self.settle_shutdown(state);
         }
     }
 
-    fn deliver<'a>(&'a self, mut state: Locked<'a>, events: Vec<Event<Handler>>) -> Locked<'a> {
+    /// The lock is not held while there is something to report.
+    #[inline]
+    fn rouse_and_report<'a>(self: &'a Arc<Self>, mut state: Locked<'a>) -> Locked<'a> {
+        self.rouse_all(&mut state);
+        if state.engine.events.is_empty() { state } else { self.report(state) }
+    }
+
+    fn report<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
+        let mut events = std::mem::take(&mut state.engine.events);
         let caller = state.shutdown.begin_delivery();
         drop(state);
-        self.as_caller(caller, || events.into_iter().for_each(|event| self.reporter.report(event, self)));
+        self.as_caller(caller, || events.drain(..).for_each(|event| self.reporter.report(event, self)));
         let mut state = self.lock();
         state.shutdown.end_delivery(caller);
+        // With a listener each run has an event, and needs no new list for it.
+        if state.engine.events.is_empty() && events.capacity() <= 16 {
+            state.engine.events = events;
+        }
         state
     }
 

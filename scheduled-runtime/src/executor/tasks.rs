@@ -1,5 +1,5 @@
 //! Runs that are Tokio tasks. The lane's thread starts all that are due together, and while they
-//! fill the lane each one that ends starts the next, so that no thread is woken for each run.
+//! fill the lane each task goes on with the next, so that no thread is woken for each run.
 
 use std::sync::Arc;
 
@@ -22,7 +22,9 @@ impl Executor {
                 // From inside the runtime a spawn is a push on the worker's own queue.
                 runtime.spawn(async move {
                     let first = tasks.remove(0);
-                    tasks.into_iter().for_each(|(finisher, started)| finisher.spawn(started));
+                    tasks
+                        .into_iter()
+                        .for_each(|(finisher, started)| drop(tokio::spawn(finisher.run(started))));
                     first.0.run(first.1).await;
                 });
             }
@@ -46,22 +48,20 @@ impl Finisher {
         Self { executor, key, ending: Some(Ending::Dropped) }
     }
 
-    fn spawn(self, started: Started<Handler>) {
-        tokio::spawn(self.run(started));
-    }
-
-    async fn run(mut self, started: Started<Handler>) {
-        let ending = self.executor.call_async(started).await;
-        self.ending = None;
-        let next = self.executor.change(|engine, now| {
-            engine.finish(self.key, ending, now);
-            // Plain functions wait for the same room, and must get their chance at it.
-            let others_wait = engine.wake(LaneId::TASK_THREADS).left(now).is_some_and(|left| left <= 0);
-            if others_wait { None } else { engine.start(LaneId::TOKIO_TASKS, now) }
-        });
-        if let Some(next) = next {
-            (self.key, self.ending) = (next.key, Some(Ending::Dropped));
-            self.spawn(next);
+    async fn run(mut self, mut started: Started<Handler>) {
+        loop {
+            let ending = self.executor.call_async(started).await;
+            self.ending = None;
+            let next = self.executor.change(|engine, now| {
+                engine.finish(self.key, ending, now);
+                // Plain functions wait for the same room, and must get their chance at it.
+                let others_wait = engine.wake(LaneId::TASK_THREADS).left(now).is_some_and(|left| left <= 0);
+                if others_wait { None } else { engine.start(LaneId::TOKIO_TASKS, now) }
+            });
+            let Some(next) = next else { return };
+            (self.key, self.ending, started) = (next.key, Some(Ending::Dropped), next);
+            // Other tasks get their turn even if no body ever waits.
+            tokio::task::coop::consume_budget().await;
         }
     }
 }

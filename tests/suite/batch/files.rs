@@ -135,8 +135,8 @@ fn json_lines_takes_blank_lines_and_any_line_end() {
 
 #[test]
 fn a_restart_on_a_changed_file_is_refused() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let path = file.path().to_owned();
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    let path = file.to_path_buf();
     let batch = open(BatchJob::new("job").chunks("read", move |step| {
         let reader =
             CsvReader::<Person>::new(&path).allow_changes_after_checkpoint(step.parameter("allow")?.parse()?);
@@ -159,8 +159,8 @@ fn a_restart_on_a_changed_file_is_refused() {
 }
 
 fn write_csv(people: Vec<Person>) -> String {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let path = file.path().to_owned();
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    let path = file.to_path_buf();
     let job = BatchJob::new("job").chunks("write", move |_| {
         let people = people.clone();
         let chunks = Chunks::read(count_to(people.len() as i64))
@@ -181,9 +181,9 @@ fn text_never_becomes_a_formula_and_numbers_stay_numbers() {
 
 #[test]
 fn a_file_writer_goes_back_to_its_checkpoint_and_refuses_a_changed_file() {
-    let file = tempfile::NamedTempFile::new().unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     std::fs::write(&file, "the last good export").unwrap();
-    let path = file.path().to_owned();
+    let path = file.to_path_buf();
     let batch = open(BatchJob::new("job").chunks("write", move |step| {
         let is_first = step.execution().number == 1;
         // JSON has no keys but text, so item 5 fails half way through being written.
@@ -194,7 +194,7 @@ fn a_file_writer_goes_back_to_its_checkpoint_and_refuses_a_changed_file() {
         Ok(Chunks::read(count_to(6)).process(item).write(JsonLinesWriter::new(&path)).size(3).skip_limit(1))
     }));
     launch(&batch).unwrap_err();
-    let partial = file.path().with_added_extension("partial");
+    let partial = file.with_added_extension("partial");
     let committed = std::fs::read_to_string(&partial).unwrap();
     assert_eq!(std::fs::read_to_string(&file).unwrap(), "the last good export");
     std::fs::write(&partial, committed.replace('2', "7")).unwrap();
@@ -234,8 +234,8 @@ fn a_map_takes_the_first_row_with_two_names_for_its_header() {
 
 #[test]
 fn a_csv_writer_can_be_told_its_columns_and_to_change_no_text() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let path = file.path().to_owned();
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    let path = file.to_path_buf();
     let batch = open(BatchJob::new("job").chunks("write", move |step| {
         let people = Chunks::read(count_to(step.parameter("count")?.parse()?))
             .process(|id| Ok(Some(person(id, "@ada", None))));
