@@ -108,3 +108,21 @@ fn placeholders_are_filled_at_start_up() {
     Process::start(subject(&["required"]).env("SCHEDULED_JOBS__REQUIRED__CRON", "@hourly"))
         .wait_for("every hour (Asia/Seoul)");
 }
+
+#[test]
+fn a_zone_in_the_file_holds_for_a_cron_in_the_environment() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(
+        folder.path().join("scheduled.toml"),
+        "store = 'memory'\njobs.far_off.zone = 'Asia/Seoul'",
+    )
+    .unwrap();
+    let mut command = subject(&["far_off"]);
+    command
+        .current_dir(&folder)
+        .env("SCHEDULED_JOBS__FAR_OFF__CRON", "@daily")
+        .env("SCHEDULED_STORE_URL", "sqlite://jobs.db");
+    let process = Process::start(&mut command);
+    assert_has(&process.wait_for("job `far_off`"), &["every day (Asia/Seoul)"]);
+    assert_has(&process.output(), &["`SCHEDULED_STORE_URL` is not a setting"]);
+}

@@ -257,6 +257,24 @@ fn long_runs_among_many_brief_ones_hold_only_their_own_threads() {
 }
 
 #[test]
+fn a_task_that_blocks_holds_up_no_other_that_is_due_with_it() {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
+    let scheduler = runtime.block_on(async { builder().start() }).unwrap();
+    let (both, slot) = (Arc::new(Barrier::new(2)), Timestamp::now() + millis(100));
+    let job = |id| {
+        let both = both.clone();
+        let body = move |_| {
+            let both = both.clone();
+            async move { _ = both.wait() }
+        };
+        Job::from_async_fn(id, Trigger::once_at(slot), body).r#async()
+    };
+    scheduler.add_all(["a", "b"].map(job)).wait().unwrap();
+    assert!(["a", "b"].iter().all(|id| first_run(&scheduler, id).outcome.is_success()));
+    scheduler.shutdown().wait().unwrap();
+}
+
+#[test]
 fn tasks_that_fill_their_pool_leave_room_for_plain_functions() {
     let scheduler = builder().async_pool_size(2).start().unwrap();
     let busy = |number: u32| {

@@ -86,8 +86,10 @@ impl Step {
     /// Calls a chunk step's `make`. A `DELETE` there must not undo the chunks that a restart goes on from.
     pub(super) fn set_up<T>(&mut self, make: impl FnOnce(&mut Self) -> StepResult<T>) -> StepResult<T> {
         self.is_replaying = self.record().is_set_up || self.record().reader.is_some();
+        let context = self.execution.context.clone();
         let made = make(self);
         if std::mem::take(&mut self.is_replaying) {
+            self.execution.context = context;
             // A query can write too.
             self.session.settle(Mark::TransactionStart, false)?;
         }
@@ -149,6 +151,12 @@ impl Step {
     ///
     /// As for `execute`.
     pub fn query(&mut self, sql: &str, values: &[super::SqlValue]) -> crate::Result<Vec<super::SqlRow>> {
+        // Its rows would be of writes that are about to be rolled back.
+        let mut words = sql.split(|character: char| !character.is_alphanumeric() && character != '_');
+        if self.is_replaying && words.any(|word| word.eq_ignore_ascii_case("returning")) {
+            let problem = "this step's closure made its writes before the restart; keep what they return with `step.set`, and write only if `step.get` finds nothing";
+            return Err(crate::Error::new(crate::ErrorKind::Store, problem));
+        }
         self.session.transaction()?.run(async |link| link.query(sql, values).await)
     }
 

@@ -31,7 +31,6 @@ pub(super) fn read(jobs: &[&str], pools: &[String], entries: &mut Vec<Entry>) ->
                     ..Entry::from_builder(&["store"], String::new().into())
                 },
             );
-            continue;
         }
         // Container tools pass a variable that was not set on as an empty one.
         if name == "config" || value.is_empty() {

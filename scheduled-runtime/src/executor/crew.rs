@@ -196,12 +196,13 @@ impl Executor {
     /// While this thread waits for the lock, no other need be woken in its place.
     #[inline]
     fn lock_after_run(&self, bench: &Bench) -> Locked<'_> {
-        self.state.try_lock().unwrap_or_else(|_| {
-            bench.returning.fetch_add(1, Ordering::Relaxed);
-            let state = self.lock();
-            bench.returning.fetch_sub(1, Ordering::Relaxed);
-            state
-        })
+        if let Ok(state) = self.state.try_lock() {
+            return state;
+        }
+        bench.returning.fetch_add(1, Ordering::Relaxed);
+        let state = self.lock();
+        bench.returning.fetch_sub(1, Ordering::Relaxed);
+        state
     }
 
     /// Waits as the leader or at rest. `None` tells the thread to end.

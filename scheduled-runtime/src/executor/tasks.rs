@@ -18,15 +18,9 @@ impl Executor {
         let tasks = runs.into_iter().map(|started| (Finisher::new(Arc::clone(self), started.key), started));
         match self.runtime.handle() {
             Ok(runtime) => {
-                let mut tasks: Vec<_> = tasks.collect();
+                let runs: Vec<_> = tasks.map(|(finisher, started)| finisher.run(started)).collect();
                 // From inside the runtime a spawn is a push on the worker's own queue.
-                runtime.spawn(async move {
-                    let first = tasks.remove(0);
-                    tasks
-                        .into_iter()
-                        .for_each(|(finisher, started)| drop(tokio::spawn(finisher.run(started))));
-                    first.0.run(first.1).await;
-                });
+                runtime.spawn(async { runs.into_iter().for_each(|run| drop(tokio::spawn(run))) });
             }
             Err(error) => tasks.for_each(|(mut finisher, _)| {
                 finisher.ending = Some(Ending::Error(Failure::from_error(&error)))
@@ -56,7 +50,12 @@ impl Finisher {
                 engine.finish(self.key, ending, now);
                 // Plain functions wait for the same room, and must get their chance at it.
                 let others_wait = engine.wake(LaneId::TASK_THREADS).left(now).is_some_and(|left| left <= 0);
-                if others_wait { None } else { engine.start(LaneId::TOKIO_TASKS, now) }
+                // What a run has caused is reported before the next one starts.
+                if others_wait || !engine.events.is_empty() {
+                    None
+                } else {
+                    engine.start(LaneId::TOKIO_TASKS, now)
+                }
             });
             let Some(next) = next else { return };
             (self.key, self.ending, started) = (next.key, Some(Ending::Dropped), next);

@@ -86,7 +86,13 @@ async fn probe(options: &impl ConnectOptions<Connection: Sized>) -> Result<(), s
 }
 
 fn cannot_open(place: &str, cause: sqlx::Error, fix: &str) -> Error {
-    Error::new(ErrorKind::Store, format!("could not open the store ({place}): {}; {fix}", Error::from(cause)))
+    let cause = Error::from(cause).to_string();
+    let fix = if cause.contains("certificate") {
+        "check the host's name in `store`, and name a private authority's file with `ssl-ca=`"
+    } else {
+        fix
+    };
+    Error::new(ErrorKind::Store, format!("could not open the store ({place}): {cause}; {fix}"))
 }
 
 fn bad_url(cause: impl std::fmt::Display) -> Error {

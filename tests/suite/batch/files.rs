@@ -129,7 +129,11 @@ fn json_lines_takes_blank_lines_and_any_line_end() {
     ] {
         assert_eq!(read(&variant), Ok(vec![person(1, "a", None), person(2, "b", Some(3.0))]));
     }
-    assert_has(&read(&format!("{clean}\r\n{{\"id\":true}}")).unwrap_err(), &["line 4", "expected i64"]);
+    assert_has(
+        &read(&format!("{clean}\r\n{{\"id\":true}}")).unwrap_err(),
+        &["line 4", "field `id`", "expected i64"],
+    );
+    assert_has(&read("[\n{}\n]").unwrap_err(), &["line 1", "one whole JSON value"]);
     assert_has(&read(&" ".repeat(17 << 20)).unwrap_err(), &["line 1", "16 MiB"]);
 }
 
@@ -279,4 +283,20 @@ fn bytes_that_are_not_in_the_named_encoding_are_refused() {
     let read = |bytes: &[u8]| read_with(bytes, |path| CsvReader::new(path).encoding("CP949"));
     assert_eq!(read(b"id,full_name\n1,\xb1\xe8\n"), Ok(vec![person(1, "김", None)]));
     assert_has(&read(b"id,full_name\n1,\xff\xff\n").unwrap_err(), &["not in the encoding that was named"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_export_goes_through_a_link_whether_or_not_its_target_is_there() {
+    let folder = tempfile::tempdir().unwrap();
+    let link = folder.path().join("link");
+    std::os::unix::fs::symlink("target", &link).unwrap();
+    let job = BatchJob::new("job").chunks("write", move |step| {
+        Ok(Chunks::read(count_to(step.execution().id)).write(JsonLinesWriter::new(&link)))
+    });
+    let batch = open(job.allow_start_if_complete());
+    for text in ["1\n", "1\n2\n"] {
+        launch(&batch).unwrap();
+        assert_eq!(std::fs::read_to_string(folder.path().join("target")).unwrap(), text);
+    }
 }

@@ -20,6 +20,7 @@ on_each_database!(
     an_execution_that_was_taken_over_cannot_commit,
     what_a_chunk_step_writes_as_it_begins_is_written_once,
     a_value_of_the_wrong_type_may_be_skipped,
+    an_instance_that_is_half_done_is_never_forgotten,
 );
 
 fn an_item_that_the_writer_refuses_leaves_nothing_and_the_others_commit_once(database: &Database) {
@@ -260,6 +261,8 @@ fn what_a_chunk_step_writes_as_it_begins_is_written_once(database: &Database) {
     let job = BatchJob::new("job").chunks("copy", |step| {
         step.execute("DELETE FROM target", &[])?;
         step.query("INSERT INTO target VALUES (0)", &[])?;
+        let added = step.execute("INSERT INTO target VALUES (0)", &[])?;
+        step.set("added", &added)?;
         let fails_at = [1, 3, 0][step.execution().number as usize - 1];
         let write = move |ids: &[i64], step: &mut Step| {
             step.execute("INSERT INTO target VALUES (?)", &[ids[0].into()])?;
@@ -271,8 +274,9 @@ fn what_a_chunk_step_writes_as_it_begins_is_written_once(database: &Database) {
     assert_eq!([(); 3].map(|()| launch(&batch).is_ok()), [false, false, true]);
     assert_eq!(
         [database.number("SELECT COUNT(*) FROM target"), database.number("SELECT MAX(id) FROM target")],
-        [5, 4]
+        [6, 4]
     );
+    assert_eq!(latest(&batch).context()["added"], 1);
 }
 
 fn a_value_of_the_wrong_type_may_be_skipped(database: &Database) {
@@ -318,4 +322,34 @@ fn on_mysql_what_follows_a_truncate_is_still_rolled_back() {
     });
     assert_has(&launch(&open_on(database.node(&[]), job)).unwrap_err().to_string(), &["afterwards"]);
     assert_eq!(database.number("SELECT COUNT(*) FROM target"), 0);
+}
+
+fn an_instance_that_is_half_done_is_never_forgotten(database: &Database) {
+    let job = BatchJob::new("job").tasklet("first", |_| Ok(Repeat::Finished)).tasklet("second", |step| {
+        if step.execution().id == 1 { Err("no".into()) } else { Ok(Repeat::Finished) }
+    });
+    let batch = open_on(database.node(&[]).history_max_age(std::time::Duration::from_nanos(1)), job);
+    let launch = |slot| {
+        batch
+            .launch("job", Parameters::new().with("slot", slot))
+            .wait()
+            .map(|execution| execution.number)
+            .ok()
+    };
+    assert_eq!([1, 2, 3, 1, 4].map(launch), [None, Some(1), Some(1), Some(2), Some(1)]);
+    assert_eq!(database.number("SELECT COUNT(*) FROM scheduled_batch_executions"), 1);
+}
+
+#[test]
+fn a_restart_is_not_handed_an_id_that_will_be_rolled_back() {
+    let database = Database::new(scheduled_runtime::Backend::Sqlite);
+    database.execute("CREATE TABLE imports (id INTEGER PRIMARY KEY)");
+    let job = BatchJob::new("job").chunks("copy", |step| {
+        step.query("INSERT INTO imports DEFAULT VALUES returning id", &[])?;
+        Ok(Chunks::read(count_to(1)).write_with(|_, _| Err("the first time".into())))
+    });
+    let batch = open_on(database.node(&[]), job);
+    for words in ["the first time", "`step.set`"] {
+        assert_has(&launch(&batch).unwrap_err().to_string(), &[words]);
+    }
 }

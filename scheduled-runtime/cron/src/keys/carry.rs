@@ -11,9 +11,10 @@ pub fn carried_over<'a, T>(
 ) -> Result<Vec<&'a T>, String> {
     let value_of = |trigger: &'a [T], key| trigger.iter().find(|item| pair(item).0.canonical() == key);
     let timing = given.iter().find_map(|&(key, value)| Some((key, value.filter(|_| key.is_timing())?)));
+    let has_cron = old.iter().any(|trigger| value_of(trigger, Key::Cron).is_some());
     let mut kept = Vec::new();
     for &key in Key::ALL.iter().filter(|key| given.iter().all(|(other, _)| other.canonical() != **key)) {
-        let is_of_cron = matches!(key, Key::Zone | Key::Dialect);
+        let is_of_cron = has_cron && matches!(key, Key::Zone | Key::Dialect);
         let concerned = || old.iter().filter(|trigger| !is_of_cron || value_of(trigger, Key::Cron).is_some());
         let Some(item) = concerned().find_map(|trigger| value_of(trigger, key)) else { continue };
         if timing.is_some_and(|(timing, schedule)| !outlives(key, pair(item).1, timing, schedule)) {

@@ -2,6 +2,7 @@
 
 use std::{marker::PhantomData, path::PathBuf};
 
+use scheduled_cron::keys::quoted;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
@@ -71,10 +72,10 @@ impl<T: DeserializeOwned + Clone + Send + 'static> Reader for JsonLinesReader<T>
                     self.place = file.line;
                 }
                 json => {
-                    let item = serde_json::from_str(str::from_utf8(json).map_err(|_| not_utf8())?);
-                    return item
+                    let json = str::from_utf8(json).map_err(|_| not_utf8())?;
+                    return serde_json::from_str(json)
                         .map(Some)
-                        .map_err(|error| error.to_string().replace("at line 1 column", "at column").into());
+                        .map_err(|error| explain::<T>(json, &error).into());
                 }
             }
         }
@@ -90,6 +91,20 @@ impl<T: DeserializeOwned + Clone + Send + 'static> Reader for JsonLinesReader<T>
 
     fn progress(&self) -> Option<f64> {
         self.file.as_ref().map(InputFile::progress)
+    }
+}
+
+fn explain<T: DeserializeOwned>(json: &str, error: &serde_json::Error) -> String {
+    let cause = error.to_string().replace("at line 1 column", "at column");
+    if !error.is_data() {
+        return format!("{cause}; each line must be one whole JSON value");
+    }
+    // Only now, since keeping track of the field slows reading down.
+    match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json)) {
+        Err(traced) if traced.path().iter().len() > 0 => {
+            format!("field {}: {cause}", quoted(&traced.path().to_string()))
+        }
+        _ => cause,
     }
 }
 

@@ -58,18 +58,22 @@ impl OutputFile {
     }
 
     fn open(&mut self, to: Option<Position>) -> StepResult {
-        // Through a link, it is the target that is replaced.
-        if let Ok(target) = self.path.canonicalize() {
-            self.path = target;
-        }
+        // Through a link, it is the target that is replaced, or made.
+        const MOST_LINKS: usize = 40;
+        let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+        self.path = std::iter::successors(Some(self.path.clone()), follow)
+            .take(MOST_LINKS)
+            .last()
+            .unwrap_or_default();
         let partial = self.partial();
         let replaced = self.path.metadata().ok();
-        if replaced.as_ref().is_some_and(|replaced| !replaced.is_file()) {
-            return Err("this is not a regular file; choose another path".into());
+        if replaced.as_ref().is_some_and(|replaced| !replaced.is_file() || replaced.permissions().readonly())
+        {
+            return Err("this is read-only, or not a regular file; choose another path".into());
         }
         // A process may die between giving the file its name and the last commit.
         let was_named = to.is_some() && replaced.is_some() && !partial.exists();
-        let file = File::options().read(true).append(true).create(true).open(if was_named {
+        let file = File::options().read(true).append(true).create(to.is_none()).open(if was_named {
             &self.path
         } else {
             &partial
@@ -92,6 +96,7 @@ impl OutputFile {
         }
         // Windows cannot cut a file through a handle that appends.
         File::options().write(true).open(&partial)?.set_len(self.length)?;
+        // The new file is as private as the old.
         replaced.map(|replaced| file.set_permissions(replaced.permissions())).transpose()?;
         sync_name(&partial)?;
         self.file = Some(file);

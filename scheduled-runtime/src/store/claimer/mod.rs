@@ -30,6 +30,8 @@ use crate::{
 const MILLISECOND: Nanos = SECOND / 1000;
 /// From this many runs to record, that and claiming more are two transactions side by side.
 const WORTH_TWO_CONNECTIONS: usize = 32;
+/// More than this in a row is a lock that stays, and so an outage.
+const MOST_CONFLICTS: u32 = 3;
 /// How long a shutdown keeps trying a store that does not answer.
 const LAST_WORDS: Nanos = 3 * SECOND;
 
@@ -57,6 +59,8 @@ pub(super) struct Claimer {
     /// How far that clock has gone back, while jobs are still to be corrected for it, and the last one done.
     correction: Option<(Nanos, String)>,
     failing_since: Option<Nanos>,
+    /// Turns in a row that lost to another transaction.
+    conflicts: u32,
 }
 
 impl Claimer {
@@ -76,6 +80,7 @@ impl Claimer {
             clock_offset: None,
             correction: None,
             failing_since: None,
+            conflicts: 0,
         }
     }
 
@@ -251,9 +256,9 @@ impl Claimer {
         let now = monotonic_clock();
         // InnoDB keeps its lock on the index entry of a row that `SKIP LOCKED` passes over, so two
         // claims can deadlock. One has won, and this one goes again.
-        if result.as_ref().is_err_and(|error| error.fault == Some(Fault::Conflict))
-            && self.failing_since.is_none()
-        {
+        let has_lost = result.as_ref().is_err_and(|error| error.fault == Some(Fault::Conflict));
+        self.conflicts = if has_lost { self.conflicts.saturating_add(1) } else { 0 };
+        if (1..=MOST_CONFLICTS).contains(&self.conflicts) && self.failing_since.is_none() {
             return;
         }
         self.member.is_up.store(result.is_ok(), Ordering::Relaxed);

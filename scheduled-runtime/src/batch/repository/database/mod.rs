@@ -130,22 +130,35 @@ impl Lazy {
 
     /// Each launch forgets a few of its job's old instances, if they are of a series.
     async fn prune(&self, link: &mut Link, job: &str, now: Nanos) -> Result<()> {
-        const ENDED: &str = "(status <> 'running' OR lease_until < ?)";
-        let sql = format!(
-            "SELECT instance FROM {EXECUTIONS} WHERE job = ? AND in_series = 1 AND started_at < ? AND {ENDED} ORDER BY started_at LIMIT 4"
-        );
+        const OLD: &str = "started_at < ? AND (status <> 'running' OR lease_until < ?)";
         let cutoff = now - time::length(self.0.settings.history_max_age);
+        let sql = format!(
+            "SELECT instance FROM {EXECUTIONS} WHERE job = ? AND in_series = 1 AND {OLD} ORDER BY started_at LIMIT 4"
+        );
         for row in link.query(&sql, &values![job, cutoff, cutoff]).await? {
-            let sql =
-                format!("SELECT id FROM {EXECUTIONS} WHERE instance = ? AND started_at < ? AND {ENDED}");
-            for execution in link.query(&sql, &values![row.text(0)?, cutoff, cutoff]).await? {
-                link.execute(
-                    "DELETE FROM scheduled_batch_skips WHERE execution = ?",
-                    &values![execution.int(0)?],
-                )
-                .await?;
-                link.execute(&format!("DELETE FROM {EXECUTIONS} WHERE id = ?"), &values![execution.int(0)?])
+            let instance = row.text(0)?;
+            let old = select(
+                link,
+                &format!("instance = ? AND {OLD} ORDER BY number"),
+                &values![instance, cutoff, cutoff],
+            )
+            .await?;
+            // Without its checkpoint, a restart would write its chunks again.
+            let is_half_done = old.last().is_some_and(|last| {
+                last.status != Status::Completed && last.steps.iter().any(|step| step.commits > 0)
+            });
+            for id in old.iter().map(|execution| execution.id) {
+                if is_half_done {
+                    link.execute(
+                        &format!("UPDATE {EXECUTIONS} SET in_series = 0 WHERE id = ?"),
+                        &values![id],
+                    )
                     .await?;
+                } else {
+                    link.execute("DELETE FROM scheduled_batch_skips WHERE execution = ?", &values![id])
+                        .await?;
+                    link.execute(&format!("DELETE FROM {EXECUTIONS} WHERE id = ?"), &values![id]).await?;
+                }
             }
         }
         Ok(())
