@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use scheduled_cron::keys::{Key, MAX_DURATION, Value};
+use scheduled_cron::keys::{Keys, MAX_DURATION, Value};
 use syn::{FnArg, ItemFn, ReturnType, ext::IdentExt, spanned::Spanned};
 
 use crate::attr::{Argument, Attribute, Given};
@@ -45,7 +45,8 @@ fn argument(argument: &Argument) -> TokenStream {
         Given::Literal(Value::Number(number)) => quote!(Number(#number)),
         Given::Literal(Value::Flag(flag)) => quote!(Flag(#flag)),
         Given::Constant(expression) => {
-            let least = i128::from(!matches!(argument.key, Key::Retries | Key::InitialDelayMs));
+            let zero = Keys::read(&[(argument.key, Value::Number(0))], jiff::tz::db());
+            let least = i128::from(zero.is_err_and(|error| error.in_value));
             let is_millis = argument.key != argument.key.canonical();
             let most = if is_millis { MAX_DURATION.as_millis() as i128 } else { u32::MAX.into() };
             let message = format!("{} must be from {least} to {most}", argument.key);

@@ -200,15 +200,16 @@ fn thread_name(name: &str) -> Result<String, String> {
     Ok(name.to_owned())
 }
 
-/// Its errors never quote the URL, which may hold a password.
+/// Gives the URL with the feature's name for its scheme. Its errors never quote it, since it may hold a password.
 fn store(url: String) -> Result<String, String> {
-    match url.split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
-        Some("sqlite") => needs_feature("sqlite", cfg!(feature = "sqlite")),
-        Some("postgres" | "postgresql") => needs_feature("postgres", cfg!(feature = "postgres")),
-        Some("mysql" | "mariadb") => needs_feature("mysql", cfg!(feature = "mysql")),
-        _ => Err("the URL must start with `sqlite://`, `postgres://` or `mysql://`".to_owned()),
-    }
-    .map(|()| url)
+    let (scheme, rest) = url.split_once(':').unwrap_or_default();
+    let (feature, is_on) = match scheme.to_ascii_lowercase().as_str() {
+        "sqlite" => ("sqlite", cfg!(feature = "sqlite")),
+        "postgres" | "postgresql" => ("postgres", cfg!(feature = "postgres")),
+        "mysql" | "mariadb" => ("mysql", cfg!(feature = "mysql")),
+        _ => return Err("the URL must start with `sqlite://`, `postgres://` or `mysql://`".to_owned()),
+    };
+    needs_feature(feature, is_on).map(|()| format!("{feature}:{rest}"))
 }
 
 fn needs_feature(feature: &str, is_on: bool) -> Result<(), String> {

@@ -36,24 +36,21 @@ pub(crate) enum Database {
 }
 
 impl Database {
-    /// The pool belongs to the runtime that this is called on.
+    /// `url` is as the settings give it. The pool belongs to the runtime that this is called on.
     #[allow(unused_variables, reason = "each driver needs only some of them")]
     pub async fn open(url: &str, purpose: Purpose, connections: u32, may_create: bool) -> Result<Self> {
-        let (scheme, rest) = url.split_once(':').unwrap_or_default();
-        let scheme = scheme.to_ascii_lowercase();
-        let url = format!("{scheme}:{rest}");
         let stall_limit = match purpose {
             Purpose::Store { stall_limit } => Some(stall_limit),
             #[cfg(feature = "batch")]
             Purpose::Batch => None,
         };
-        match scheme.as_str() {
+        match url.split(':').next().unwrap_or_default() {
             #[cfg(feature = "sqlite")]
-            "sqlite" => sqlite::open(&url, connections, may_create).await,
+            "sqlite" => sqlite::open(url, connections, may_create).await,
             #[cfg(feature = "postgres")]
-            "postgres" | "postgresql" => postgres::open(&url, stall_limit, connections).await,
+            "postgres" => postgres::open(url, stall_limit, connections).await,
             #[cfg(feature = "mysql")]
-            "mysql" | "mariadb" => mysql::open(&url, stall_limit, connections).await,
+            "mysql" => mysql::open(url, stall_limit, connections).await,
             _ => Err(Error::config("the settings let through a store whose feature is off")),
         }
     }
