@@ -166,7 +166,9 @@ impl Executor {
         let mut state = self.lock_after_run(&self.benches[lane.index()]);
         *now = state.now();
         state.engine.finish(key, ending, *now);
-        if state.crews[lane.index()].runs_begun != number && now.monotonic - began < BRIEF {
+        // The lane's pace and not this run's length, which includes the wait for the lock.
+        let by_others = state.crews[lane.index()].runs_begun - number;
+        if by_others > 0 && now.monotonic - began < BRIEF * (1 + by_others) {
             state = self.stand_by(state, lane);
             *now = state.now();
         }
