@@ -19,7 +19,7 @@ use axum::{Router, extract::DefaultBodyLimit, http::StatusCode, middleware};
 use tower_http::{csrf::CsrfLayer, timeout::TimeoutLayer};
 
 pub(crate) use self::server::Server;
-use crate::{Result, Scheduler};
+use crate::{Error, JobStatus, Result, Scheduler};
 
 struct App {
     scheduler: Scheduler,
@@ -27,10 +27,16 @@ struct App {
     metrics: Arc<metrics::Metrics>,
 }
 
+impl App {
+    async fn job(&self, id: &str) -> problem::Answer<JobStatus> {
+        Ok(self.scheduler.job(id).await?.ok_or_else(|| Error::unknown_job(id))?)
+    }
+}
+
 #[cfg(feature = "batch")]
 impl App {
     async fn execution(&self, id: i64) -> problem::Answer<crate::batch::Execution> {
-        Ok(self.scheduler.batch().execution(id).await?.ok_or_else(|| crate::Error::unknown_execution(id))?)
+        Ok(self.scheduler.batch().execution(id).await?.ok_or_else(|| Error::unknown_execution(id))?)
     }
 
     async fn restart(&self, id: i64) -> problem::Answer<crate::batch::Execution> {

@@ -85,14 +85,16 @@ impl Step {
 
     /// Calls a chunk step's `make`. A `DELETE` there must not undo the chunks that a restart goes on from.
     pub(super) fn set_up<T>(&mut self, make: impl FnOnce(&mut Self) -> StepResult<T>) -> StepResult<T> {
-        self.is_replaying = self.record().is_set_up || self.record().reader.is_some();
-        let context = self.execution.context.clone();
-        let made = make(self);
-        if std::mem::take(&mut self.is_replaying) {
-            self.execution.context = context;
-            // A query can write too.
-            self.session.settle(Mark::TransactionStart, false)?;
+        if !self.record().is_set_up && self.record().reader.is_none() {
+            return make(self);
         }
+        let context = self.execution.context.clone();
+        self.is_replaying = true;
+        let made = make(self);
+        self.is_replaying = false;
+        self.execution.context = context;
+        // A query can write too.
+        self.session.settle(Mark::TransactionStart, false)?;
         made
     }
 

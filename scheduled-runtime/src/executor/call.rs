@@ -67,11 +67,8 @@ impl Executor {
 
     #[inline]
     fn guarded<T>(&self, key: RunKey, span: &Span, user_code: impl FnOnce() -> T) -> Result<T, Ending> {
-        let result = self.as_caller(Caller::Run(key), || {
-            catch_unwind(AssertUnwindSafe(|| {
-                if span.is_none() { user_code() } else { span.in_scope(user_code) }
-            }))
-        });
+        let result =
+            self.as_caller(Caller::Run(key), || catch_unwind(AssertUnwindSafe(|| span.in_scope(user_code))));
         result.map_err(|payload| Ending::Panic(Failure::from_panic(&*payload)))
     }
 }

@@ -9,8 +9,10 @@ use std::{
 };
 
 use super::Executor;
-use crate::system;
-use crate::time::{self, Nanos, Now};
+use crate::{
+    system,
+    time::{self, Nanos, Now},
+};
 
 /// Two readings of the offset that differ by less are noise.
 const NOISE: Nanos = 1_000_000;

@@ -9,8 +9,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::system;
 use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use crate::system;
 
 /// A process that has had the lock for this long on end leaves it free for a `GAP`.
 const LONGEST_STREAK: Duration = Duration::from_millis(250);

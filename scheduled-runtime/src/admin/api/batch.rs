@@ -66,58 +66,34 @@ struct Step {
 
 impl From<batch::Execution> for Execution {
     fn from(execution: batch::Execution) -> Self {
-        let step = |batch::StepExecution {
-                        name,
-                        status,
-                        outcome,
-                        failure,
-                        read,
-                        filtered,
-                        written,
-                        skipped,
-                        commits,
-                        progress,
-                        ..
-                    }| Step {
-            name,
-            status: status.as_str(),
-            outcome,
-            error: failure,
-            read,
-            filtered,
-            written,
-            skipped,
-            commits,
-            progress,
-        };
-        let batch::Execution {
-            id,
-            job,
-            parameters,
-            number,
-            status,
-            started_at,
-            finished_at,
-            failure,
-            steps,
-            ..
-        } = execution;
-        let (extra, parameters, steps) = (
-            parameters.extra().clone(),
-            parameters.identifying().clone(),
-            steps.into_iter().map(step).collect(),
-        );
         Self {
-            id,
-            job,
-            parameters,
-            extra,
-            number,
-            status: status.as_str(),
-            started_at,
-            finished_at,
-            error: failure,
-            steps,
+            id: execution.id,
+            job: execution.job,
+            parameters: execution.parameters.identifying().clone(),
+            extra: execution.parameters.extra().clone(),
+            number: execution.number,
+            status: execution.status.as_str(),
+            started_at: execution.started_at,
+            finished_at: execution.finished_at,
+            error: execution.failure,
+            steps: execution.steps.into_iter().map(Into::into).collect(),
+        }
+    }
+}
+
+impl From<batch::StepExecution> for Step {
+    fn from(step: batch::StepExecution) -> Self {
+        Self {
+            name: step.name,
+            status: step.status.as_str(),
+            outcome: step.outcome,
+            error: step.failure,
+            read: step.read,
+            filtered: step.filtered,
+            written: step.written,
+            skipped: step.skipped,
+            commits: step.commits,
+            progress: step.progress,
         }
     }
 }

@@ -20,7 +20,7 @@ use super::{
     views::{Job, Jobs, Runs},
 };
 use crate::{
-    Error, JobQuery, JobStatus,
+    JobQuery,
     admin::{
         App, Shared, job_keys,
         paths::{Base, encoded},
@@ -87,10 +87,6 @@ struct Slot {
     slot: Option<String>,
 }
 
-async fn status(app: &App, id: &str) -> Answer<JobStatus> {
-    Ok(app.scheduler.job(id).await?.ok_or_else(|| Error::unknown_job(id))?)
-}
-
 /// Jobs, in the byte order of their ids.
 #[utoipa::path(get, path = "/api/jobs", params(Limit, Filter), responses((status = 200, description = "One page.", body = Jobs)))]
 async fn list(app: Shared, Query(limit): Query<Limit>, Query(filter): Query<Filter>) -> Answer<Json<Jobs>> {
@@ -120,13 +116,13 @@ async fn as_it_stands(app: &App, id: &str) -> Json<Option<Job>> {
 /// One job.
 #[utoipa::path(get, path = "/api/jobs/{id}", params(Id), responses((status = 200, description = "The job.", body = Job)))]
 async fn read(app: Shared, Path(Id { id }): Path<Id>) -> Answer<Json<Job>> {
-    Ok(Json(status(&app, &id).await?.into()))
+    Ok(Json(app.job(&id).await?.into()))
 }
 
 /// Changes the keys that are given, all or none. Null takes a key of the trigger away.
 #[utoipa::path(patch, path = "/api/jobs/{id}", params(Id), request_body = Option<Patch>, responses((status = 200, description = "The job, or null if it has already run its last slot.", body = Option<Job>)))]
 async fn update(app: Shared, Path(Id { id }): Path<Id>, body: Bytes) -> Answer<Json<Option<Job>>> {
-    let (job, Patch { data, paused, keys }) = (status(&app, &id).await?, Patch::read(json(&body)?)?);
+    let (job, Patch { data, paused, keys }) = (app.job(&id).await?, Patch::read(json(&body)?)?);
     let update = job_keys::patch_trigger(job_keys::update(&keys)?, &job, &keys)?;
     let update = paused.into_iter().fold(update, crate::Update::paused);
     app.scheduler.update(&id, data.iter().fold(update, crate::Update::data)).await?;
@@ -180,7 +176,7 @@ async fn run(
 async fn runs(app: Shared, Path(Id { id }): Path<Id>, Query(limit): Query<Limit>) -> Answer<Json<Runs>> {
     let runs = app.scheduler.history(&id, limit.get()?.max(1)).await?;
     if runs.is_empty() {
-        status(&app, &id).await?;
+        app.job(&id).await?;
     }
     Ok(Json(Runs { runs: runs.into_iter().map(Into::into).collect() }))
 }

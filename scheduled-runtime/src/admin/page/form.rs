@@ -17,7 +17,7 @@ use super::{
     jobs::{Id, show_data},
 };
 use crate::{
-    Error, JobStatus, Trigger,
+    JobStatus, Trigger,
     admin::{
         App, Shared,
         job_keys::{self, Given},
@@ -123,10 +123,7 @@ impl Editor {
             let slots = trigger.slots(frame.now, &frame.zone).take(5).collect();
             Ok((trigger, slots))
         });
-        // The firings are shown on the clock that the schedule is written for.
-        let zone =
-            preview.iter().flatten().find_map(|(trigger, _): &(Trigger, _)| trigger.modifiers().zone.clone());
-        let frame = Frame { zone: zone.unwrap_or(frame.zone), ..frame };
+        let frame = frame.in_zone_of(preview.iter().flatten().map(|(trigger, _)| trigger));
         Self { frame, job, fields, handlers: app.scheduler.handlers(), preview, error: None }
     }
 }
@@ -136,7 +133,7 @@ pub(super) async fn blank(app: Shared, frame: Frame) -> Response {
 }
 
 pub(super) async fn filled(app: Shared, frame: Frame, Query(Id { id }): Query<Id>) -> Answer<Response> {
-    let job = app.scheduler.job(&id).await?.ok_or_else(|| Error::unknown_job(&id))?;
+    let job = app.job(&id).await?;
     let fields = Fields::of(&job);
     Ok(html(&Editor::new(&app, frame, Some(job), fields)))
 }
@@ -153,7 +150,7 @@ pub(super) async fn submit(
     Form(fields): Form<Fields>,
 ) -> Answer<Response> {
     let job = match &edited.id {
-        Some(id) => Some(app.scheduler.job(id).await?.ok_or_else(|| Error::unknown_job(id))?),
+        Some(id) => Some(app.job(id).await?),
         None => None,
     };
     if fields.get("verb") != "save" {

@@ -5,9 +5,12 @@ use std::{borrow::Borrow, convert::Infallible, fmt, sync::Arc, time::Duration};
 use axum::{extract::FromRequestParts, http::request::Parts};
 use jiff::{Timestamp, tz::TimeZone};
 
-use crate::admin::{
-    App,
-    paths::{Base, encoded},
+use crate::{
+    Trigger,
+    admin::{
+        App,
+        paths::{Base, encoded},
+    },
 };
 
 pub(super) struct Frame {
@@ -37,6 +40,12 @@ impl Frame {
     /// It says nothing about the scheduler, so a stranger may see it.
     pub fn bare(base: Base) -> Self {
         Self { base, path: String::new(), now: Timestamp::now(), zone: TimeZone::UTC, is_healthy: true }
+    }
+
+    /// Slots are shown, and typed, on the clock that the schedule is written for.
+    pub fn in_zone_of<'a>(self, triggers: impl IntoIterator<Item = &'a Trigger>) -> Self {
+        let zone = triggers.into_iter().find_map(|trigger| trigger.modifiers().zone.clone());
+        Self { zone: zone.unwrap_or(self.zone), ..self }
     }
 
     /// Each link's address and name, and whether it leads to the view at hand.

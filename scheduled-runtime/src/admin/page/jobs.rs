@@ -8,7 +8,7 @@ use axum::{
     extract::Query,
     response::{Redirect, Response},
 };
-use jiff::{civil::DateTime, tz::TimeZone};
+use jiff::civil::DateTime;
 use scheduled_cron::keys::Value;
 use serde::Deserialize;
 
@@ -120,19 +120,13 @@ pub(super) async fn one(app: Shared, frame: Frame, Query(Id { id }): Query<Id>) 
     if job.is_none() && runs.is_empty() {
         return Err(Error::unknown_job(&id).into());
     }
-    let frame = Frame { zone: zone_of(job.as_ref(), &frame), ..frame };
+    let frame = frame.in_zone_of(job.iter().flat_map(|job| &job.triggers));
     let data = job.as_ref().and_then(|job| job.data.as_ref()).map(show_data);
     let charts = [
         Chart::new("Duration", &runs, Run::duration, &frame),
         Chart::new("Lateness", &runs, |run| run.lateness, &frame),
     ];
     Ok(html(&Job { frame, id, job, data, runs, charts }))
-}
-
-/// Slots are shown, and typed, on the clock that the schedule is written for.
-fn zone_of(job: Option<&JobStatus>, frame: &Frame) -> TimeZone {
-    let mut triggers = job.into_iter().flat_map(|job| &job.triggers);
-    triggers.find_map(|trigger| trigger.modifiers().zone.clone()).unwrap_or_else(|| frame.zone.clone())
 }
 
 /// Indenting could make large data many times larger.
@@ -164,7 +158,7 @@ pub(super) struct Action {
 /// The id is in the query, since a browser rewrites line breaks in a form's values.
 pub(super) async fn act(
     app: Shared,
-    frame: Frame,
+    mut frame: Frame,
     Query(Id { id }): Query<Id>,
     Form(action): Form<Action>,
 ) -> Answer<Redirect> {
@@ -173,9 +167,9 @@ pub(super) async fn act(
         Verb::Pause => scheduler.pause(&id),
         Verb::Resume => scheduler.resume(&id),
         Verb::Run if let Some(slot) = action.local_slot => {
-            let zone = zone_of(scheduler.job(&id).await?.as_ref(), &frame);
-            scheduler
-                .run_for(&id, zone.to_timestamp(slot).map_err(|error| Problem::invalid(error.to_string()))?)
+            frame = frame.in_zone_of(&app.job(&id).await?.triggers);
+            let slot = frame.zone.to_timestamp(slot).map_err(|error| Problem::invalid(error.to_string()))?;
+            scheduler.run_for(&id, slot)
         }
         Verb::Run if action.slot.is_empty() => scheduler.run_now(&id),
         Verb::Run => scheduler.run_for(&id, Value::from(action.slot).time().map_err(Problem::invalid)?),
